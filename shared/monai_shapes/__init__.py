@@ -1,0 +1,16 @@
+"""Shape-aware 2D medical image segmentation with MONAI bundles."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "DiceBCELoss": "losses.dice_bce",
+    "InputError": "errors",
+    "PyramidUNet": "networks.pyramid_unet",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

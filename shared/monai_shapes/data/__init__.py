@@ -1,0 +1,1 @@
+"""Reading images, finding cases, duplicates, folds, the cache and phantoms."""

@@ -1,0 +1,40 @@
+"""A narrow top-down decoder."""
+
+from collections.abc import Sequence
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def conv_block(in_channels: int, out_channels: int, kernel_size: int = 3) -> nn.Sequential:
+    """Convolution, batch norm and ReLU, keeping the size."""
+    return nn.Sequential(
+        nn.Conv2d(in_channels, out_channels, kernel_size, padding=kernel_size // 2, bias=False),
+        nn.BatchNorm2d(out_channels),
+        nn.ReLU(inplace=True),
+    )
+
+
+def resize_like(features: Tensor, reference: Tensor) -> Tensor:
+    return F.interpolate(features, size=reference.shape[-2:], mode="bilinear")
+
+
+class PyramidDecoder(nn.Module):
+    """Merges an encoder's feature maps, coarse to fine, into one map of `widths[0]` channels at the finest.
+
+    `channels` and `widths` give the encoder's and the decoder's width at each level, finest first.
+    """
+
+    def __init__(self, channels: Sequence[int], widths: Sequence[int]) -> None:
+        super().__init__()
+        incoming = [*widths[1:], widths[-1]]
+        self.laterals = nn.ModuleList(conv_block(c, w, 1) for c, w in zip(channels, incoming, strict=True))
+        self.blocks = nn.ModuleList(conv_block(i, w) for i, w in zip(incoming, widths, strict=True))
+
+    def forward(self, features: Sequence[Tensor]) -> Tensor:
+        merged = None
+        for level, lateral, block in reversed(list(zip(features, self.laterals, self.blocks, strict=True))):
+            skip = lateral(level)
+            merged = block(skip if merged is None else skip + resize_like(merged, skip))
+        assert merged is not None
+        return merged

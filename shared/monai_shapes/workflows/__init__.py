@@ -1,0 +1,1 @@
+"""Training, cross-validation, prediction, tracking and export."""

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MONAI_SHAPES_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with busi/, kvasir/, isic/ and chest/, which may not be redistributed."""
+    folder = Path(os.environ.get("MONAI_SHAPES_TEST_DATA", REPOSITORY.parent / "shared" / "data"))
+    if not (folder / "busi").is_dir():
+        pytest.skip("the real data sets are absent; name their folder in MONAI_SHAPES_TEST_DATA")
+    return folder
