@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "BatchAugmentation": "transforms.augmentation",
     "DiceBCELoss": "losses.dice_bce",
     "InputError": "errors",
     "PyramidUNet": "networks.pyramid_unet",
