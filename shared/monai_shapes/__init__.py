@@ -7,6 +7,8 @@ _HOMES = {
     "BatchAugmentation": "transforms.augmentation",
     "DiceBCELoss": "losses.dice_bce",
     "InputError": "errors",
+    "LHMCFLoss": "losses.lhmcf",
+    "LHMCFNet": "networks.lhmcf.network",
     "PyramidUNet": "networks.pyramid_unet",
 }
 

@@ -1,0 +1,1 @@
+"""LHMCF-Net: a learned hyperbolic mean curvature flow, unfolded into stages."""
