@@ -1,0 +1,95 @@
+"""The report's charts of scores and of training."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from .text import printable
+
+INK, ACCENT, ALERT = "#1d2733", "#1769aa", "#c2410c"
+CURVE_TITLES = {"loss": "Training loss", "val_dice": "Held-out Dice (training grid)", "lr": "Learning rate"}
+_STYLE = {
+    "axes.edgecolor": "#8a94a0",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # The browser draws the letters, of any alphabet.
+    "svg.hashsalt": "monai-shapes",
+    "text.parse_math": False,  # A `$` in a name is a dollar sign.
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def chart_style() -> Iterator[None]:
+    """Build and save figures within this."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+        yield
+
+
+def as_svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    return buffer.getvalue()
+
+
+def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -> Figure:
+    """How Dice and a distance are spread, and Dice against size, from the rows whose truth is not empty."""
+    names, structures = zip(*present.groupby("structure", sort=False), strict=True)
+    figure, (dice, far, size) = _panels(3, height=3.3)
+    colours = [ACCENT] if len(names) == 1 else [f"C{index}" for index in range(len(names))]
+    for axes, column, top in ((dice, "dice", 1.0), (far, distance, max(present[distance].max(), 1.0))):
+        edges = np.linspace(0, top, 26)
+        for rows, colour in zip(structures, colours, strict=True):
+            counts = np.histogram(rows[column], edges)[0]
+            axes.stairs(counts, edges, color=colour, fill=len(names) == 1, linewidth=1.5 * (len(names) > 1))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    dots = [
+        size.plot(rows["true_pixels"], rows["dice"], ".", color=colour, alpha=0.6, mew=0, rasterized=True)[0]
+        for rows, colour in zip(structures, colours, strict=True)
+    ]
+    dice.set(title="Dice", xlabel="Dice", ylabel="Images")
+    far.set(title="Boundary error", xlabel=distance_title, ylabel="Images")
+    size.set(title="Dice against object size", xlabel="True area (pixels)", xscale="log", ylim=(-0.03, 1.03))
+    size.xaxis.set_major_formatter("{x:,.0f}")
+    size.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0)))
+    if len(names) > 1:
+        labels = [printable(str(name)) for name in names]
+        figure.legend(dots, labels, loc="outside lower center", ncols=5, markerscale=2.5)
+    return figure
+
+
+def learning_curves(histories: dict[str, pd.DataFrame]) -> Figure:
+    """A panel for each logged quantity, with a line for each fold."""
+    logged = pd.concat(histories.values()).drop(columns="epoch").dropna(axis=1, how="all").columns
+    columns = [name for name in CURVE_TITLES if name in logged] + [c for c in logged if c not in CURVE_TITLES]
+    figure, panels = _panels(len(columns), height=2.7)
+    for axes, column in zip(panels, columns, strict=True):
+        for fold, history in histories.items():
+            points = history.reindex(columns=["epoch", column]).dropna()
+            marker = "." if len(points) < 15 else ""
+            axes.plot(points["epoch"], points[column], marker=marker, linewidth=1.2, label=f"Fold {fold}")
+        axes.set(title=CURVE_TITLES.get(column, column), xlabel="Epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if len(histories) > 1:
+        figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=10)
+    return figure
+
+
+def _panels(count: int, *, height: float) -> tuple[Figure, list[Axes]]:
+    rows = math.ceil(count / 3)
+    figure = Figure(figsize=(10.5, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, 3, index + 1) for index in range(count)]
