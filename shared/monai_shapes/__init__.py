@@ -6,6 +6,11 @@ from typing import Any
 _HOMES = {
     "BatchAugmentation": "transforms.augmentation",
     "DiceBCELoss": "losses.dice_bce",
+    "ExactHBSLoss": "losses.shape",
+    "HBSN": "networks.hbsn",
+    "HBSNLoss": "losses.shape",
+    "WithShapeLoss": "losses.with_shape",
+    "harmonic_beltrami_signature": "geometry.signature",
     "InputError": "errors",
     "LHMCFLoss": "losses.lhmcf",
     "LHMCFNet": "networks.lhmcf.network",

@@ -1,0 +1,37 @@
+"""Any segmentation loss with a shape term."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+from ..errors import InputError
+from .shape import ExactHBSLoss, HBSNLoss
+
+SHAPE_LOSSES = {"hbsn": HBSNLoss, "exact": ExactHBSLoss}
+
+
+class WithShapeLoss(nn.Module):
+    """Eq. 14 of the HBSN paper: `loss` + `shape_weight` · the `shape_loss`, which is none, hbsn or exact.
+
+    `outputs` are logits `(B, S, H, W)`, or a dictionary with "logits". `loss` gets them as they are.
+    """
+
+    def __init__(
+        self, loss: Callable[[Any, Tensor], Tensor], *, shape_loss: str = "none", shape_weight: float = 0.05
+    ) -> None:
+        super().__init__()
+        if shape_loss not in ("none", *SHAPE_LOSSES):
+            raise InputError(f"`shape_loss` is none, hbsn or exact, not {shape_loss!r}.")
+        if not isinstance(shape_weight, int | float) or not 0 <= shape_weight < math.inf:
+            raise InputError(f"`shape_weight` must be a number of 0 or more, not {shape_weight!r}.")
+        self.loss, self.shape_weight = loss, shape_weight
+        self.shape_loss = SHAPE_LOSSES[shape_loss](sigmoid=True) if shape_loss != "none" else None
+
+    def forward(self, outputs: Tensor | Mapping[str, Any], label: Tensor) -> Tensor:
+        total = self.loss(outputs, label)
+        if self.shape_loss is None:
+            return total
+        logits = outputs["logits"] if isinstance(outputs, Mapping) else outputs
+        return total + self.shape_weight * self.shape_loss(logits, label)
