@@ -40,8 +40,8 @@ class SurfaceDistances:
         return float(self._both().mean())
 
     def share_within(self, tolerance: float) -> float:
-        """The surface Dice."""
-        return float((self._both() <= tolerance).mean())
+        """The surface Dice. A distance of just the tolerance is within it, however it was rounded."""
+        return float((self._both() <= tolerance * (1 + 1e-9)).mean())
 
     def _both(self) -> np.ndarray:
         return np.concatenate([self.from_prediction, self.from_truth])

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,7 +18,7 @@ from .text import printable
 
 INK, ACCENT, ALERT = "#1d2733", "#1769aa", "#c2410c"
 CURVE_TITLES = {"loss": "Training loss", "val_dice": "Held-out Dice (training grid)", "lr": "Learning rate"}
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#8a94a0",
     "axes.spines.right": False,
     "axes.spines.top": False,

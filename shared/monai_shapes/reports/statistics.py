@@ -82,8 +82,9 @@ def _group_totals(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[np.ndarra
     structure, structures = pd.factorize(rows["structure"], sort=True)
     values = rows[list(columns)].to_numpy(float)
     sums, counts = np.zeros((2, len(groups), len(columns), len(structures)))
-    np.add.at(sums, (group, slice(None), structure), np.nan_to_num(values))
-    np.add.at(counts, (group, slice(None), structure), ~np.isnan(values))
+    cells = group[:, None], np.arange(len(columns)), structure[:, None]
+    np.add.at(sums, cells, np.nan_to_num(values))
+    np.add.at(counts, cells, ~np.isnan(values))
     return sums, counts
 
 
