@@ -1,0 +1,99 @@
+"""Labelled data once it has been checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from .inspection import MaskFacts, require_unchanged
+from .masks import read_values
+from .meaning import Meaning
+from .reading import pixel_hash
+from .scan import upright
+from .store import digest
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    path: Path
+    column: str  # the key of its meaning
+    facts: MaskFacts = field(repr=False)
+    orientation: int  # lays it on the upright image
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    image: Path
+    shape: tuple[int, int]
+    spacing: tuple[float, float] | None  # mm between rows, mm between columns
+    pixel_hash: str
+    masks: tuple[MaskFile, ...] = field(compare=False)
+    patient: str | None = field(repr=False)  # joins cases into a group; never write it out
+    fold: int | None  # the user's own choice
+    stratum: str
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledData:
+    name: str
+    layout: str
+    root: Path
+    cases: list[Case] = field(repr=False)  # sorted by name
+    meanings: dict[str, Meaning]
+    indexed: bool  # whether a coloured palette's indices are the mask values
+    channels: int
+    mirror: bool
+    max_rotation: float  # degrees
+    window: tuple[float, float] | None
+    notes: list[str]  # what was decided; they name no file
+
+    @cached_property
+    def structures(self) -> list[str]:
+        return [name for meaning in self.meanings.values() for name in meaning.structures]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the case names, the pixels and the masks, wherever the files lie."""
+        cases = [
+            (case.name, case.pixel_hash, [(m.column, m.facts.pixel_hash, m.orientation) for m in case.masks])
+            for case in self.cases
+        ]
+        return digest(cases, [repr(meaning) for meaning in self.meanings.values()])
+
+    def read_masks(self, case: Case) -> np.ndarray:
+        """Boolean (structures, H, W), at the image's own size."""
+        return self.merge_masks(case, case.shape, self.read_mask_values)
+
+    def read_mask_values(self, mask: MaskFile) -> np.ndarray:
+        values = read_values(mask.path, indexed=self.indexed)[0]
+        require_unchanged(mask.path, pixel_hash(values), mask.facts.pixel_hash)
+        return values
+
+    def merge_masks(
+        self, case: Case, shape: tuple[int, int], values_of: Callable[[MaskFile], np.ndarray]
+    ) -> np.ndarray:
+        """Boolean (structures, *shape), from the values of each of the case's mask files."""
+        merged = {column: np.zeros((len(m.structures), *shape), bool) for column, m in self.meanings.items()}
+        for mask in case.masks:
+            selected = self.meanings[mask.column].select(
+                upright(values_of(mask), mask.orientation), mask.facts
+            )
+            merged[mask.column] |= selected if selected.shape[1:] == shape else _stretched(selected, shape)
+        return np.concatenate(list(merged.values()))
+
+    def present(self, case: Case) -> list[bool]:
+        """For each structure, whether the case has any of it."""
+        found = {column: np.zeros(len(m.structures), bool) for column, m in self.meanings.items()}
+        for mask in case.masks:
+            found[mask.column] |= (
+                self.meanings[mask.column].select(np.array(mask.facts.values), mask.facts).any(1)
+            )
+        return np.concatenate(list(found.values())).tolist()
+
+
+def _stretched(masks: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return np.stack([cv2.resize(mask * np.uint8(255), shape[::-1]) > 127 for mask in masks])

@@ -1,0 +1,240 @@
+"""Opening labelled data: every file is checked, and every problem is listed at once."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from .alignment import mask_orientation
+from .cases import Case, LabelledData, MaskFile
+from .inspection import ImageFacts, MaskFacts, image_inspector, mask_inspector
+from .layouts import list_dataset, search
+from .listing import Entry, Listing, case_names, is_image, structure_name, walk
+from .meaning import UNNAMED, Meaning, decide_meaning
+from .phantoms import built_in_phantoms
+from .store import in_threads
+
+logger = logging.getLogger(__name__)
+
+CT_WINDOW = (-1000.0, 400.0)  # Hounsfield units: from air to beyond soft tissue
+COLOUR_SHARE = 0.1  # with fewer colour images than this, the data is grey
+SMALL_TURN, USUAL_TURN = 10.0, 20.0
+SIDED = re.compile(r"left|right|(?<![a-z])(l|r|lt|rt|lv|rv|la|ra|lungs?|heart|chest|cxr|thorax)(?![a-z])")
+
+Facts = TypeVar("Facts")
+
+
+def open_dataset(
+    dataset_dir: str | Path | None, *, include_normal: bool = False, window: Sequence[float] | None = None
+) -> LabelledData:
+    """Recognise, check and describe a data set. Without a folder, it is the built-in phantoms.
+
+    `include_normal` keeps BUSI's scans without a lesion. `window` is the lowest and highest intensity kept.
+    """
+    if dataset_dir is None:
+        listing = list_dataset(built_in_phantoms())
+        listing.notes.append("No dataset_dir was given, so these are generated phantoms.")
+    else:
+        listing = list_dataset(_absolute(dataset_dir))
+    if listing.layout == "BUSI" and not include_normal:
+        lesions = [entry for entry in listing.entries if entry.stratum != "normal"]
+        if left_out := len(listing.entries) - len(lesions):
+            listing.notes.append(f"{left_out} normal scans are left out; include_normal keeps them.")
+        listing.entries = lesions
+    return _checked(listing, window)
+
+
+def from_datalist(
+    items: Iterable[Mapping[str, Any]], structures: Sequence[str], *, window: Sequence[float] | None = None
+) -> LabelledData:
+    """Data from MONAI Label's items of `image` and `label`, where the value k marks structures[k - 1]."""
+    entries = [Entry(_absolute(item["image"]), {UNNAMED: [_absolute(item["label"])]}) for item in items]
+    if not entries:
+        raise InputError("There are no labelled images yet.")
+    root = Path(os.path.commonpath([entry.image.parent for entry in entries]))
+    labels = {name: (value,) for value, name in enumerate(structures, 1)}
+    if len(structures) == 1:
+        labels = {structures[0]: (1, 255)}  # type: ignore[dict-item]
+    return _checked(Listing("datalist", root, entries, dict(labels), drawn_as_stored=True), window)
+
+
+def find_images(path: str | Path) -> dict[str, Path]:
+    """The images to predict, by case name: one file, or all in and below a folder but for a layout's masks."""
+    path = _absolute(path)
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder")
+    if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
+        return {case_names([path], path.parent)[0]: path}
+    listings = search(path) if path.is_dir() else [list_dataset(path)]
+    images = [entry.image for listing in listings for entry in listing.entries]
+    if path.is_dir():
+        roots = {listing.root for listing in listings}
+        images += [file for file in walk(path) if roots.isdisjoint(file.parents) and is_image(file)]
+    if not images:
+        raise InputError(f"{path}: it holds no image in a supported format")
+    images = list(dict.fromkeys(images))
+    names = case_names(images, listings[0].root if len(listings) == 1 else path)
+    return dict(sorted(zip(names, images, strict=True)))
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(Path(str(path)).expanduser()))  # noqa: PTH100 (links keep their names)
+
+
+def _checked(listing: Listing, window: Sequence[float] | None) -> LabelledData:
+    window = _valid_window(window)
+    entries, problems = listing.entries, listing.problems
+    counts = Counter(entry.image for entry in entries)
+    problems += [f"{image}: it is listed {count} times" for image, count in counts.items() if count > 1]
+    if not entries and not problems:
+        problems.append(f"{listing.root}: it holds no images")
+    mask_files = [path for entry in entries for paths in entry.masks.values() for path in paths]
+    images = _inspect(image_inspector().facts, counts, "Checking images", problems)
+    masks = _inspect(
+        mask_inspector(indexed=bool(listing.labels)).facts, mask_files, "Checking masks", problems
+    )
+    meanings = _meanings(listing, masks)
+    names = case_names([entry.image for entry in entries], listing.root)
+    cases = [
+        _case(name, entry, images[entry.image], masks, listing)
+        for name, entry in zip(names, entries, strict=True)
+        if entry.image in images
+    ]
+    if problems:
+        count = f"{len(problems)} problem{'s' if len(problems) > 1 else ''}"
+        lines = (f"  {problem.removeprefix(f'{listing.root}{os.sep}')}" for problem in problems)
+        raise InputError("\n".join([f"{listing.root} has {count}:", *lines]))
+    data = _with_defaults(listing, sorted(cases, key=lambda case: case.name), meanings, images, window)
+    logger.info("%s: %d cases, laid out as %s.", data.name, len(cases), listing.layout)
+    for note in data.notes:
+        logger.info(note)
+    return data
+
+
+def _valid_window(window: Any) -> tuple[float, float] | None:
+    if window is None:
+        return None
+    try:
+        low, high = np.array(window, float).tolist()
+        if -np.inf < low < high < np.inf:
+            return low, high
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"window must be the lowest and the highest intensity, such as [-160,240], not {window!r}"
+    )
+
+
+def _inspect(
+    read: Callable[[Path], Facts], paths: Iterable[Path], title: str, problems: list[str]
+) -> dict[Path, Facts]:
+    def attempt(path: Path) -> Facts | str:
+        try:
+            return read(path)
+        except InputError as error:
+            return str(error)
+
+    paths = list(dict.fromkeys(paths))
+    results = dict(zip(paths, in_threads(attempt, paths, title), strict=True))
+    problems += [result for result in results.values() if isinstance(result, str)]
+    return {path: result for path, result in results.items() if not isinstance(result, str)}
+
+
+def _meanings(listing: Listing, masks: dict[Path, MaskFacts]) -> dict[str, Meaning]:
+    meanings = {}
+    columns = list(listing.entries[0].masks) if listing.entries else []
+    for column in columns:
+        own = {
+            path: masks[path] for entry in listing.entries for path in entry.masks[column] if path in masks
+        }
+        labels = listing.labels
+        if labels and len(columns) > 1:  # each structure has its own files, and may have its own values
+            labels = (
+                {k: v for k, v in labels.items() if k in (column, "background")} if column in labels else None
+            )
+        try:
+            if own:
+                meanings[column] = decide_meaning(own, column, labels)
+            elif not listing.problems:
+                raise InputError(f"{listing.root}: there is no mask of {column or 'any structure'}")
+        except InputError as error:
+            listing.problems += str(error).splitlines()
+    return meanings
+
+
+def _case(name: str, entry: Entry, image: ImageFacts, masks: dict[Path, MaskFacts], listing: Listing) -> Case:
+    files = []
+    for column, paths in entry.masks.items():
+        for path in filter(masks.__contains__, paths):
+            facts, orientation = masks[path], 1
+            rescaled = listing.field_of_view and len(set(image.shape)) == len(set(facts.shape)) == 1
+            try:
+                if not rescaled:
+                    either_way = listing.drawn_as_stored or len(facts.values) == 1
+                    orientation = mask_orientation(image, facts, drawn_as_stored=either_way)
+            except InputError as error:
+                listing.problems.append(f"{path}: {error}")
+            files.append(MaskFile(path, column, facts, orientation))
+    height, width = image.shape
+    spacing = entry.spacing or image.spacing
+    if not spacing and listing.field_of_view:
+        spacing = (listing.field_of_view / height, listing.field_of_view / width)
+    return Case(
+        name=name,
+        image=entry.image,
+        shape=(height, width),
+        spacing=(spacing[0], spacing[1]) if spacing else None,
+        pixel_hash=image.pixel_hash,
+        masks=tuple(files),
+        patient=f"given {entry.group}" if entry.group else image.patient,
+        fold=entry.fold,
+        stratum=entry.stratum,
+    )
+
+
+def _with_defaults(
+    listing: Listing,
+    cases: list[Case],
+    meanings: dict[str, Meaning],
+    images: dict[Path, ImageFacts],
+    window: tuple[float, float] | None,
+) -> LabelledData:
+    notes = [*listing.notes, *map(str, meanings.values())]
+    if listing.passed_over:
+        kinds = ", ".join(f"{count} {suffix}" for suffix, count in sorted(listing.passed_over.items()))
+        notes.append(f"Files that are not the data's images are passed over: {kinds}.")
+    coloured = sum(facts.has_colour for facts in images.values())
+    channels = listing.channels or (3 if coloured >= COLOUR_SHARE * len(images) else 1)
+    if channels == 1 and coloured:
+        notes.append(f"{coloured} images in colour are read as grey.")
+    if window is None and (listing.is_ct or all(facts.is_ct for facts in images.values())):
+        window = CT_WINDOW
+    if window:
+        notes.append(f"Intensities from {window[0]:g} to {window[1]:g} are kept; window changes that.")
+    structures = [name for meaning in meanings.values() for name in meaning.structures]
+    mirror = listing.mirror
+    if mirror is None:
+        mirror = len(structures) == 1 and not SIDED.search(
+            structure_name(f"{structures[0]} {listing.root.name}")
+        )
+    if not mirror:
+        notes.append("Left and right may differ here, so by default images are not mirrored or turned far.")
+    return LabelledData(
+        name=listing.layout if listing.channels else listing.root.name,
+        layout=listing.layout,
+        root=listing.root,
+        cases=cases,
+        meanings=meanings,
+        indexed=bool(listing.labels),
+        channels=channels,
+        mirror=mirror,
+        max_rotation=listing.max_rotation or (USUAL_TURN if mirror else SMALL_TURN),
+        window=window,
+        notes=notes,
+    )

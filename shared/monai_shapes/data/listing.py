@@ -1,0 +1,175 @@
+"""Which files make up a data set, before any of them is decoded."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import InputError
+from .dicom import has_dicom_preamble
+from .meaning import Labels
+from .reading import image_suffix
+
+MASK_SUFFIX = re.compile(r"[_\-. ](mask|seg|segmentation|lesion|label|gt)(?P<part>_\d+)?$", re.IGNORECASE)
+SYSTEM_FILES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "dicomdir")
+
+
+@dataclass
+class Entry:
+    """An image and, for each structure, the mask files that are merged. No file means an absent structure."""
+
+    image: Path
+    masks: dict[str, list[Path]] = field(default_factory=dict)
+    group: str | None = None
+    fold: int | None = None
+    spacing: tuple[float, float] | None = None
+    stratum: str = ""
+
+
+@dataclass
+class Listing:
+    """What a layout found in a folder, and the defaults that suit it."""
+
+    layout: str
+    root: Path
+    entries: list[Entry] = field(default_factory=list)
+    labels: Labels | None = None  # the meaning of mask values, where the data set declares it
+    channels: int | None = None
+    mirror: bool | None = None
+    max_rotation: float | None = None
+    is_ct: bool = False
+    field_of_view: float | None = None  # mm along both sides; masks may then have another resolution
+    drawn_as_stored: bool = False
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)  # files that are no images, by extension
+
+    def images_in(self, folder: Path) -> list[Path]:
+        """The image files in and below a folder."""
+        images = []
+        for path in walk(folder):
+            if is_image(path):
+                images.append(path)
+            else:
+                self.passed_over[path.suffix.lower() if path.suffix[1:].isalpha() else "other"] += 1
+        return images
+
+    def add_masks(self, structure: str, masks: Iterable[Path], key: Callable[[Path], str]) -> None:
+        """Give each entry the masks whose key is its image's, with or without a suffix such as `_mask`."""
+        by_key = defaultdict(list)
+        for entry in self.entries:
+            by_key[key(entry.image)].append(entry)
+        found = defaultdict(list)
+        for mask in masks:
+            owners = by_key.get(key(mask)) or by_key.get(MASK_SUFFIX.sub("", key(mask)), [])
+            if len(owners) > 1:
+                owners = [entry for entry in owners if entry.image.suffix == mask.suffix] or owners
+            if len(owners) == 1:
+                found[owners[0].image].append(mask)
+            elif owners:
+                self.problems.append(f"{mask}: its name fits {_names(entry.image for entry in owners)}")
+            else:
+                self.problems.append(f"{mask}: no image matches this mask")
+        for entry in self.entries:
+            own = entry.masks[structure] = found[entry.image]
+            whole = [mask for mask in own if not _is_part(mask)]
+            if not own:
+                self.problems.append(
+                    f"{entry.image}: it has no mask{f' of {structure}' if structure else ''}"
+                )
+            elif len(whole) > 1:
+                self.problems.append(f"{entry.image}: it has several masks, {_names(whole)}; keep one")
+
+
+def children(folder: Path) -> list[Path]:
+    """A folder's files and folders, sorted, without those that are hidden or the operating system's."""
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    return [folder / name for name in names if not name.startswith(".") and name.lower() not in SYSTEM_FILES]
+
+
+def subfolders(folder: Path) -> dict[str, Path]:
+    """By name in lower case."""
+    return {fold_case(path.name): path for path in children(folder) if path.is_dir()}
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    return next((path for path in children(folder) if path.name.lower() == name), None)
+
+
+def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files in and below a folder. Links are followed, except in a circle."""
+    real = folder.resolve()
+    for path in children(folder) if real not in above else []:
+        yield from walk(path, above | {real}) if path.is_dir() else [path]
+
+
+def is_image(path: Path) -> bool:
+    if image_suffix(path.name):
+        return True
+    with suppress(OSError):
+        return path.is_file() and has_dicom_preamble(path)
+    return False
+
+
+def stem(path: Path) -> str:
+    """A file's name without its image extensions: `JPCLN001.IMG.png` gives `JPCLN001`."""
+    name = unicodedata.normalize("NFC", path.name)
+    while (suffix := image_suffix(name)) and name[: -len(suffix)].strip("."):
+        name = name[: -len(suffix)]
+    return name
+
+
+def fold_case(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def stem_key(path: Path) -> str:
+    return fold_case(stem(path))
+
+
+def structure_name(text: str) -> str:
+    """A name that is safe as a folder and as a metric's key."""
+    return re.sub(r"[^\w\-]+", "_", fold_case(text)).strip("_-") or "structure"
+
+
+def case_names(images: Sequence[Path], root: Path) -> list[str]:
+    """File names without extension. Where they collide, the folders come before, then the extension after."""
+
+    def with_folders(path: Path) -> str:
+        folders = Path(os.path.relpath(path.parent, root)).parts
+        return "_".join([*(folder for folder in folders if folder != ".."), stem(path)])
+
+    names = [stem(path) for path in images]
+    longer: list[Callable[[str, Path], str]] = [
+        lambda name, path: with_folders(path),
+        lambda name, path: f"{name}_{image_suffix(path.name)[1:]}",
+    ]
+    for lengthen in longer:
+        counts = Counter(map(fold_case, names))
+        proposed = [
+            lengthen(n, p) if counts[fold_case(n)] > 1 else n for n, p in zip(names, images, strict=True)
+        ]
+        if len(set(map(fold_case, proposed))) > len(counts):
+            names = proposed
+    taken: set[str] = set()
+    for index in sorted(range(len(names)), key=lambda index: str(images[index])):
+        while fold_case(names[index]) in taken:
+            names[index] += "_"
+        taken.add(fold_case(names[index]))
+    return names
+
+
+def _is_part(mask: Path) -> bool:
+    suffix = MASK_SUFFIX.search(stem(mask))
+    return bool(suffix and suffix["part"])
+
+
+def _names(paths: Iterable[Path]) -> str:
+    return " and ".join(path.name for path in paths)

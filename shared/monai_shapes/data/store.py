@@ -1,0 +1,64 @@
+"""The user's private cache folder, and work spread over threads."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+from platformdirs import user_cache_dir
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..files import read_json, write_json
+
+# Raise it whenever a cached result would come out differently.
+CACHE_FORMAT = 1
+MAX_THREADS = 8
+CHUNK = 512
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cache_folder(*parts: str) -> Path:
+    """A folder in the cache, which only this user can enter."""
+    home = Path(os.environ.get("MONAI_SHAPES_CACHE") or user_cache_dir("monai-shapes")).expanduser()
+    private = home / f"v{CACHE_FORMAT}"
+    folder = private.joinpath(*parts)
+    try:
+        for level in (home, private, folder):
+            level.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private.chmod(0o700)
+    except OSError as error:
+        raise InputError(f"{home}: {error.strerror}. Name another folder in MONAI_SHAPES_CACHE.") from error
+    return folder
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+def remembered(topic: str, key: str, compute: Callable[[], Any]) -> Any:
+    """The JSON result of `compute`, worked out once for each key, however many processes ask."""
+    path = cache_folder(topic) / f"{key}.json"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_json(path, compute())
+        return read_json(path)
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
+    """`map` on the cores at hand, a chunk at a time, with a progress bar on a terminal."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with (
+        ThreadPoolExecutor(min(cores, MAX_THREADS)) as pool,
+        tqdm(total=len(items), desc=title, delay=1, leave=False, disable=None) as bar,
+    ):
+        for start in range(0, len(items), CHUNK):
+            for result in pool.map(work, items[start : start + CHUNK]):
+                bar.update()
+                yield result
