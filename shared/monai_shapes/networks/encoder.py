@@ -24,7 +24,9 @@ class Encoder(nn.Module):
         super().__init__()
         if isinstance(pretrained, str):
             if not Path(pretrained).is_file():
-                raise InputError(f"{pretrained}: no such file. `pretrained` is True, False or a weights file.")
+                raise InputError(
+                    f"{pretrained}: no such file. `pretrained` is True, False or a weights file."
+                )
             timm_options["pretrained_cfg_overlay"] = {"file": pretrained}
         if not timm.is_model(name):
             raise InputError(f"timm has no encoder named {name!r}.")

@@ -27,7 +27,9 @@ class Segmenter(nn.Module):
         """Learned values to follow from epoch to epoch."""
         return {}
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
         """Always strict: MONAI Label asks for less, and would serve a half-random network."""
         try:
             return super().load_state_dict(state_dict, strict=True, assign=assign)

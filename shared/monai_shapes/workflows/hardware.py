@@ -1,0 +1,72 @@
+"""Devices, precision and several processes."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from monai.inferers import Inferer
+from torch import Tensor
+
+
+def default_device() -> str:
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class MixedPrecisionInferer(Inferer):
+    """Runs the network channels-last, and in bfloat16 where that is native. Losses get float32."""
+
+    def __call__(self, inputs: Tensor, network: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=has_native_bfloat16(inputs.device)):
+            outputs = network(inputs.contiguous(memory_format=torch.channels_last), *args, **kwargs)
+        return _in_float32(outputs)
+
+
+def _in_float32(outputs: Any) -> Any:
+    match outputs:
+        case dict():
+            return {name: _in_float32(value) for name, value in outputs.items()}
+        case list() | tuple():
+            return [_in_float32(value) for value in outputs]
+        case Tensor(dtype=torch.bfloat16):
+            return outputs.float()
+    return outputs
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    """Join the other processes that `torchrun` has started, if any."""
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
+        yield
+        return
+    # The others wait while the first process scores a fold.
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6))
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def wait_for_others() -> None:
+    if dist.is_initialized():
+        dist.barrier()

@@ -1,0 +1,157 @@
+"""A run folder that several jobs may fill, and that keeps to one set of settings."""
+
+import errno
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from ..data.dataset import LabelledData
+from ..data.duplicates import duplicate_pairs
+from ..errors import InputError
+from ..files import read_json, write_json
+from ..reports.report import write_report
+from ..reports.summary import summarise
+from ..run_folder import FORMAT_VERSION, require_known_format
+from ..tables import read_table, write_table
+from ..version import __version__
+from .scoring import MAIN_TABLE
+
+CONTENTS = ("run.json", "scores*.csv", "summary.json", "predictions", "report.html", "bundle", "fold_*")
+LIBRARIES = ("monai", "torch", "numpy", "pytorch-ignite", "timm", "mlflow")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """`run.json`: what the first job started this run with."""
+        record = read_json(self.folder / "run.json")
+        require_known_format(record.get("format_version"), self.folder / "run.json")
+        return record
+
+    def lock(self, purpose: str = "run") -> FileLock:
+        return FileLock(self.folder / f".{purpose}.lock")
+
+    def claim(
+        self,
+        *,
+        bundle: str,
+        command: str,
+        settings: dict[str, Any],
+        data: LabelledData,
+        splits: pd.DataFrame,
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        """Start the run, or make sure that the one in this folder is the same."""
+        record = {
+            "format_version": FORMAT_VERSION,
+            "id": uuid.uuid4().hex,
+            "bundle": bundle,
+            "command": command,
+            "settings": settings,
+            "versions": {"monai-shapes": __version__} | {name: version(name) for name in LIBRARIES},
+            "data": _describe(data, splits, notes),
+        }
+        if self.folder.is_file():
+            raise OSError(errno.ENOTDIR, "`output_dir` is a file", str(self.folder))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.lock():
+            started = (self.folder / "run.json").exists()
+            problems = _differences(self.record, record) if started else self._foreign_files()
+            if (
+                (stored := self.folder / "splits.csv").exists()
+                and not problems
+                and not _holds(stored, splits)
+            ):
+                problems.append("its splits.csv has other cases, groups or folds")
+            if problems:
+                raise InputError(
+                    f"{self.folder} is in use: {'; '.join(problems)}. Choose another `output_dir`."
+                )
+            if not started:
+                write_json(self.folder / "run.json", record)
+            write_table(splits, stored)
+
+    def fold_folder(self, fold: int | str) -> Path:
+        return self.folder / f"fold_{fold}"
+
+    @contextmanager
+    def holding(self, fold: int | str) -> Iterator[None]:
+        """Keep other processes out of a fold. The system lifts the lock if this one is killed."""
+        try:
+            lock = self.lock(f"fold_{fold}").acquire(blocking=False)
+        except Timeout as error:
+            raise InputError(f"Another process is training fold {fold} in {self.folder}.") from error
+        with lock:
+            for leftover in self.fold_folder(fold).glob(".partial-*"):
+                leftover.unlink()
+            yield
+
+    def finish(self, fold: int | str, *, minutes: float) -> None:
+        write_json(self.fold_folder(fold) / "finished.json", {"minutes": minutes})
+
+    def finished_folds(self) -> list[int | str]:
+        names = [path.parent.name.removeprefix("fold_") for path in self.folder.glob("fold_*/finished.json")]
+        return [*sorted(int(name) if name.isdigit() else name for name in names)]
+
+    def publish(self) -> dict[str, Any]:
+        """Write the scores, the summary and the report of the folds finished so far. Hold `lock()`."""
+        folders = {fold: self.fold_folder(fold) for fold in self.finished_folds()}
+        summaries = {}
+        for name in sorted({path.stem for folder in folders.values() for path in folder.glob("scores*.csv")}):
+            scores = pd.concat(read_table(folder / f"{name}.csv") for folder in folders.values())
+            write_table(scores, self.folder / f"{name}.csv")
+            summaries[name] = summarise(scores)
+        summary = self.record | {
+            "minutes": {
+                str(k): read_json(folder / "finished.json")["minutes"] for k, folder in folders.items()
+            },
+            "scores": summaries.pop(MAIN_TABLE, {}),
+            "readouts": {name.removeprefix(f"{MAIN_TABLE}_"): scores for name, scores in summaries.items()},
+        }
+        write_json(self.folder / "summary.json", summary)
+        write_report(self.folder)
+        return summary
+
+    def _foreign_files(self) -> list[str]:
+        found = [path.name for pattern in CONTENTS for path in self.folder.glob(pattern)]
+        return [f"it holds {', '.join(found)}, which no run wrote"] if found else []
+
+
+def _describe(data: LabelledData, splits: pd.DataFrame, notes: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "name": data.name,
+        "fingerprint": data.fingerprint,
+        "cases": len(data.cases),
+        "structures": list(data.structures),
+        "channels": data.channels,
+        "notes": [*data.notes, *notes],
+        "duplicates": len({index for pair in duplicate_pairs(data) for index in pair}),
+    }
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    before, now = ({"bundle": record["bundle"]} | record["settings"] for record in (old, new))
+    if old["data"]["fingerprint"] != new["data"]["fingerprint"]:
+        return [
+            f"the images or masks have changed ({old['data']['cases']} cases then, {new['data']['cases']} now)"
+        ]
+    return [
+        f"`{name}` was {before.get(name)!r} and is now {now.get(name)!r}"
+        for name in sorted(before.keys() | now.keys())
+        if before.get(name) != now.get(name)
+    ]
+
+
+def _holds(path: Path, splits: pd.DataFrame) -> bool:
+    columns = ["case", "group", "fold"]
+    return read_table(path).reindex(columns=columns).to_dict("list") == splits[columns].to_dict("list")
