@@ -1,28 +1,30 @@
 """All the training augmentation, for a whole batch, with one resampling."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from monai.transforms import Randomizable, Transform
+from monai.utils import convert_to_tensor
 from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import InputError
-from ..geometry.conformal import pixel_centres, source_points
+from ..geometry.conformal_grid import pixel_centres, source_grid
+from .conformal import LARGEST_ALPHA, draw_warps, require_between
 
 
 @dataclass(frozen=True)
 class Moves:
-    """One row per sample. Complex numbers are x + iy, with the image as (−1, 1)²."""
+    """One row per sample. The image spans −1 to 1 along x and along y."""
 
     warped: np.ndarray
     alpha: np.ndarray
-    angle: np.ndarray
+    angle: np.ndarray  # radians, of the conformal warp or else of a rigid turn
     stretch: np.ndarray  # (B, 2) factors along x and y; a negative one mirrors
-    shift: np.ndarray
+    shift: np.ndarray  # (B, 2)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class BatchAugmentation(Randomizable, Transform):
 
     Args:
         conformal_prob: how often a sample is warped.
-        conformal_alpha: the largest |α|, below 1.
+        conformal_alpha: the largest |α|.
         mirror: swap left and right in half the samples.
         max_rotation: the largest turn either way, in degrees; 180 allows any.
         max_shift: as a fraction of the side.
@@ -68,8 +70,14 @@ class BatchAugmentation(Randomizable, Transform):
         max_saturation: float = 1.3,
         max_tint: float = 1.08,
     ) -> None:
-        if not (0 <= conformal_prob <= 1 and 0 <= conformal_alpha < 1):
-            raise InputError("conformal_prob must lie in [0, 1] and conformal_alpha in [0, 1).")
+        if not isinstance(mirror, bool | np.bool_):
+            raise InputError(f"mirror must be True or False, not {mirror!r}.")
+        require_between(0, 1, conformal_prob=conformal_prob, max_shift=max_shift)
+        require_between(0, LARGEST_ALPHA, conformal_alpha=conformal_alpha)
+        require_between(0, 180, max_rotation=max_rotation)
+        require_between(1, 10, max_scale=max_scale, max_aspect=max_aspect, max_gamma=max_gamma)
+        require_between(1, 10, max_contrast=max_contrast, max_brightness=max_brightness)
+        require_between(1, 10, max_saturation=max_saturation, max_tint=max_tint)
         self.conformal_prob, self.conformal_alpha = conformal_prob, conformal_alpha
         self.mirror, self.max_rotation, self.max_shift = mirror, max_rotation, max_shift
         self.max_scale, self.max_aspect = max_scale, max_aspect
@@ -77,7 +85,12 @@ class BatchAugmentation(Randomizable, Transform):
         self.max_saturation, self.max_tint = max_saturation, max_tint
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        image, label = data["image"], data["label"]
+        image, label = (convert_to_tensor(data[key]) for key in ("image", "label"))
+        if not image.is_floating_point() or image.ndim != 4 or image[:, 0].shape != label[:, 0].shape:
+            raise InputError(
+                "BatchAugmentation needs a float image (B, C, H, W) and a label (B, S, H, W), "
+                f"but got {image.dtype} {tuple(image.shape)} and {tuple(label.shape)}."
+            )
         self.randomize(image)
         image, label = move(image, label, self.moves)
         return {**data, "image": retone(image, self.tones), "label": label}
@@ -88,14 +101,13 @@ class BatchAugmentation(Randomizable, Transform):
 
     def _draw_moves(self, count: int) -> Moves:
         warped = self.R.random(count) < self.conformal_prob
-        alpha = (
-            self.conformal_alpha * np.sqrt(self.R.random(count)) * np.exp(2j * np.pi * self.R.random(count))
+        alpha, angle = draw_warps(
+            self.R, count, max_alpha=self.conformal_alpha, max_rotation=self.max_rotation
         )
-        angle = np.radians(self.max_rotation) * self.R.uniform(-1, 1, count)
         side = np.where((self.R.random(count) < 0.5) & self.mirror, -1, 1)
         scale, aspect = self._factors(self.max_scale, count), np.sqrt(self._factors(self.max_aspect, count))
         stretch = np.stack([side * scale * aspect, scale / aspect], axis=1)
-        shift = 2 * self.max_shift * self.R.uniform(-1, 1, (count, 2)) @ np.array([1, 1j])
+        shift = 2 * self.max_shift * self.R.uniform(-1, 1, (count, 2))
         return Moves(warped, alpha, angle, stretch, shift)
 
     def _draw_tones(self, count: int, channels: int) -> Tones:
@@ -113,36 +125,46 @@ class BatchAugmentation(Randomizable, Transform):
 
 
 def move(image: Tensor, label: Tensor, moves: Moves) -> tuple[Tensor, Tensor]:
-    height, width = image.shape[2:]
-    device = image.device
-    points = (
-        pixel_centres(height, width).to(device, torch.complex64, non_blocking=True).repeat(len(image), 1, 1)
-    )
-    chosen = np.flatnonzero(moves.warped)
-    if len(chosen):
-        alpha, angle = torch.tensor(moves.alpha[chosen]), torch.tensor(moves.angle[chosen])
-        points[torch.tensor(chosen).to(device, non_blocking=True)] = source_points(
-            alpha, angle, (height, width), device
-        )
-    turn = np.where(moves.warped, 0, moves.angle)
-    rows = [np.cos(turn), np.sin(turn), moves.shift.real, moves.shift.imag, *moves.stretch.T]
-    cos, sin, dx, dy, sx, sy = _send(np.stack(rows), device)
-    x, y = points.real, points.imag
-    grid = torch.stack([(cos * x + sin * y - dx) / sx, (cos * y - sin * x - dy) / sy], dim=-1)
-    both = F.grid_sample(torch.cat([image, label], dim=1).float(), grid, align_corners=False)
-    return both[:, : image.shape[1]], (both[:, image.shape[1] :] >= 0.5).to(label.dtype)
+    """Resample both at once. Interpolating a label and cutting at ½ keeps its outline smooth."""
+    size, channels = image.shape[2:], image.shape[1]
+    grid = _undo_affine(_undo_warps(moves, size, image.device), moves, aspect=size[1] / size[0])
+    both = torch.cat([image.float(), label.float()], dim=1)
+    both = F.grid_sample(both, grid.permute(0, 2, 3, 1), padding_mode="zeros", align_corners=False)
+    return both[:, :channels], (both[:, channels:] >= 0.5).to(label.dtype)
 
 
 def retone(image: Tensor, tones: Tones) -> Tensor:
-    gamma, contrast, saturation = (
-        _send(v[:, None], image.device) for v in (tones.gamma, tones.contrast, tones.saturation)
+    gamma, contrast, saturation = _send(
+        np.stack([tones.gamma, tones.contrast, tones.saturation])[..., None], image.device
     )
-    image = image.pow(gamma)
+    image = image.clamp(min=1e-12).log_().mul_(gamma).exp_()  # several times as fast as `pow`
     if image.shape[1] == 3:
-        image = torch.lerp(image.mean(dim=1, keepdim=True), image, saturation)
-    image = torch.lerp(image.mean(dim=(1, 2, 3), keepdim=True), image, contrast)
-    return image.mul_(_send(tones.gain, image.device)).clamp_(0, 1)
+        image.lerp_(image.mean(dim=1, keepdim=True), 1 - saturation)
+    mean, gain = image.mean(dim=(1, 2, 3), keepdim=True), _send(tones.gain, image.device)
+    return image.mul_(gain * contrast).add_(gain * (1 - contrast) * mean).clamp_(0, 1)
+
+
+def _undo_warps(moves: Moves, size: Sequence[int], device: torch.device) -> Tensor:
+    """(B, 2, H, W): the x and y of each pixel before its sample's conformal warp, if it has one."""
+    y, x = (pixel_centres(side).float().to(device, non_blocking=True) for side in size)
+    grid = torch.stack(torch.meshgrid(x, y, indexing="xy")).repeat(len(moves.warped), 1, 1, 1)
+    if moves.warped.any():
+        warps = source_grid(moves.alpha[moves.warped], moves.angle[moves.warped], size, device).float()
+        for axis, side in enumerate(reversed(size)):
+            warps[:, axis].clamp_(1 / side - 1, 1 - 1 / side)  # or the zeros outside would darken the edge
+        grid[torch.as_tensor(np.flatnonzero(moves.warped)).to(device, non_blocking=True)] = warps
+    return grid
+
+
+def _undo_affine(grid: Tensor, moves: Moves, *, aspect: float) -> Tensor:
+    """Undo the rigid turn, the shift and the stretch. It has no matrix product for autocast to round."""
+    turn = np.where(moves.warped, 0, moves.angle)
+    from_x = np.stack([np.cos(turn), -np.sin(turn) * aspect], axis=1)
+    from_y = np.stack([np.sin(turn) / aspect, np.cos(turn)], axis=1)
+    along_x, along_y, offset = _send(np.stack([from_x, from_y, -moves.shift]) / moves.stretch, grid.device)
+    return (grid[:, :1] * along_x).addcmul_(grid[:, 1:], along_y).add_(offset)
 
 
 def _send(values: np.ndarray, device: torch.device) -> Tensor:
+    """Values that broadcast over rows and columns, sent without waiting for the device."""
     return torch.tensor(values, dtype=torch.float32).to(device, non_blocking=True)[..., None, None]
