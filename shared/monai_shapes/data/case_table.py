@@ -65,7 +65,7 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     try:
         separator = csv.Sniffer().sniff(table.partition("\n")[0].replace('"', ""), SEPARATORS).delimiter
         reader = csv.reader(io.StringIO(table), delimiter=separator, skipinitialspace=True)
-        lines = {above + reader.line_num: [cell.strip() for cell in cells] for cells in reader}
+        lines = {above + reader.line_num: [cell.strip() for cell in cells] for cells in reader}  # noqa: B035
     except csv.Error as error:
         raise InputError(f"{path}: it is not a table with a column for each structure: {error}") from error
     names = lines.pop(min(lines))

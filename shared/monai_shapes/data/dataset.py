@@ -65,7 +65,7 @@ def from_datalist(
 
 
 def find_images(path: str | Path) -> dict[str, Path]:
-    """The images to predict, by case name: one file, or all in and below a folder but for a layout's masks."""
+    """The images to predict, by case name: one file, or a folder's without a known layout's masks."""
     path = _absolute(path)
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder")

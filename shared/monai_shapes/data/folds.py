@@ -1,4 +1,4 @@
-"""Folds that depend on the data and a seed alone, and keep a patient's images and near-duplicates together."""
+"""Folds that depend on the data and a seed alone, and never part a patient's images or near-duplicates."""
 
 import logging
 import os
@@ -75,8 +75,9 @@ def _members(groups: Sequence[int]) -> list[list[int]]:
 
 
 def _balanced_folds(data: LabelledData, units: list[list[int]], folds: int, seed: int) -> list[int]:
-    """Largest first, each unit joins the fold where it adds least to the squared counts, by stratum and in all.
+    """Largest first, each unit joins the fold where it adds least to the sum of squared counts.
 
+    Cases are counted by stratum and in all.
     A hash of the seed and a case's name does the shuffling, so no random generator's version matters.
     """
     counts: list[Counter] = [Counter() for _ in range(folds)]
@@ -114,9 +115,7 @@ def _check_units(data: LabelledData, units: list[list[int]], folds: int) -> None
 
 def _given_folds(data: LabelledData, units: list[list[int]], folds: int) -> list[int]:
     if missing := [case.name for case in data.cases if case.fold is None]:
-        raise InputError(
-            f"{data.root}: give a fold for every case or for none. It is missing for {_some(missing)}."
-        )
+        raise InputError(f"{data.root}: give every case a fold, or none. It is missing for {_some(missing)}.")
     given = [case.fold or 0 for case in data.cases]
     numbers = sorted(set(given))
     if len(numbers) != folds:

@@ -68,7 +68,7 @@ def search(folder: Path) -> list[Listing]:
 
 
 def paired_folders(folder: Path) -> Listing | None:
-    """`images/` with `masks/`, or with `masks/<structure>/`. Subfolders of `images/` recur among the masks."""
+    """`images/` with `masks/`, or with `masks/<structure>/`. Any subfolders of `images/` recur there."""
     inside = subfolders(folder)
     images = next((inside[name] for name in IMAGE_FOLDERS if name in inside), None)
     mask_folders = [inside[name] for name in MASK_FOLDERS if name in inside]

@@ -15,7 +15,8 @@ from .meaning import Labels
 from .reading import image_suffix
 
 MASK_SUFFIX = re.compile(r"[_\-. ](mask|seg|segmentation|lesion|label|gt)(?P<part>_\d+)?$", re.IGNORECASE)
-SYSTEM_FILES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "dicomdir")
+CONTACT_SHEET = "contact_sheet.jpg"  # `check` may be told to write it among the images
+STRAY_NAMES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "dicomdir", CONTACT_SHEET)
 
 
 @dataclass
@@ -91,7 +92,7 @@ def children(folder: Path) -> list[Path]:
         names = sorted(os.listdir(folder))  # noqa: PTH208
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    return [folder / name for name in names if not name.startswith(".") and name.lower() not in SYSTEM_FILES]
+    return [folder / name for name in names if not name.startswith(".") and name.lower() not in STRAY_NAMES]
 
 
 def subfolders(folder: Path) -> dict[str, Path]:

@@ -22,7 +22,7 @@ BACKGROUND = (0.33, (0.9, 0.8, 0.85))
 def write_phantoms(
     folder: str | Path, *, count: int = 60, colour: bool = False, structures: int = 1, seed: int = 0
 ) -> Path:
-    """Write `images/` and `masks/`, or `masks/<structure>/` for two or three structures, which may overlap."""
+    """Write `images/` and `masks/`, or `masks/<structure>/` for several, overlapping structures."""
     if not 1 <= structures <= len(STRUCTURES):
         raise InputError(f"phantoms have 1 to {len(STRUCTURES)} structures, not {structures}")
     folder = Path(folder)
