@@ -1,0 +1,159 @@
+"""The two paths, put together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...errors import InputError
+from ...geometry.polygons import polygon_coverage
+from ..decoder import resize_like
+from ..segmenter import Segmenter
+from .contour_head import ContourDesign, ContourHead
+from .segmentation_path import PretrainedPath, UNetPath
+from .shape_path import shape_levels
+
+# The rows of the paper's Table 3. Each adds one component to the row before.
+VARIANTS = ("baseline", "dcm", "asm", "lrm1", "lrm2", "lrm3")
+# The filled contour's logit runs from −8 to 8 across its edge.
+EDGE_STEEPNESS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """A preset's sizes. `encoder` names a timm EfficientNet; None is the paper's U-Net."""
+
+    encoder: str | None
+    widths: tuple[int, ...]
+    bottleneck_kernel: int
+    points: int
+    contour: ContourDesign
+
+
+PRESETS = {
+    "compact": Design(
+        encoder="efficientnet_b0.ra_in1k",
+        widths=(24, 32, 64, 64),
+        bottleneck_kernel=1,
+        points=64,
+        contour=ContourDesign(
+            classifier=None,
+            follow_mask=True,
+            modes=32,
+            patch_samples=6,
+            patch_channels=4,
+            token_width=32,
+            transformer_layers=2,
+        ),
+    ),
+    "paper": Design(
+        encoder=None,
+        widths=(64, 128, 256, 512, 1024),
+        bottleneck_kernel=3,
+        points=128,
+        contour=ContourDesign(
+            classifier="resnet18",
+            follow_mask=False,
+            modes=64,
+            patch_samples=16,
+            patch_channels=64,
+            token_width=64,
+            transformer_layers=8,
+        ),
+    ),
+}
+
+
+class SPGNet(Segmenter):
+    """Predicts each structure's mask, and its contour from a statistical shape model.
+
+    `variant` is a row of the paper's Table 3. `clusters` replaces the paper's rule for their number, and
+    `points` replaces the preset's. In eval mode `forward` gives logits, and skips the contour.
+    """
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        out_channels: int,
+        pretrained: bool | str = True,
+        preset: str = "compact",
+        variant: str = "lrm3",
+        clusters: int | None = None,
+        points: int | None = None,
+    ) -> None:
+        super().__init__()
+        for option, value, choices in (("preset", preset, tuple(PRESETS)), ("variant", variant, VARIANTS)):
+            if value not in choices:
+                raise InputError(f"`{option}` must be one of {', '.join(choices)}, not {value!r}.")
+        design, row = PRESETS[preset], VARIANTS.index(variant)
+        self.path = (
+            PretrainedPath(
+                design.encoder, in_channels=in_channels, widths=design.widths, pretrained=pretrained
+            )
+            if design.encoder
+            else UNetPath(in_channels=in_channels, widths=design.widths)
+        )
+        self.head = nn.Conv2d(design.widths[0], out_channels, 1)
+        nn.init.constant_(self.head.get_parameter("bias"), -2.0)  # Most pixels are background.
+        self.shape_levels = nn.ModuleList()
+        if row >= VARIANTS.index("dcm"):
+            self.shape_levels.extend(
+                shape_levels(in_channels, self.path.channels[:-1], bottleneck_kernel=design.bottleneck_kernel)
+            )
+        self.contour_head: ContourHead | None = None
+        if row >= VARIANTS.index("asm"):
+            self.contour_head = ContourHead(
+                design.contour,
+                in_channels=in_channels,
+                channels=self.path.channels,
+                structures=out_channels,
+                points=design.points if points is None else points,
+                clusters=clusters,
+                refinements=row - VARIANTS.index("asm"),
+            )
+
+    def fit(self, labels: np.ndarray) -> None:
+        if self.contour_head is not None:
+            self.contour_head.priors.fit(labels)
+
+    def forward(self, image: Tensor) -> Tensor | dict[str, Tensor]:
+        return self._outputs(image) if self.training else self._segment(image)[0]
+
+    def contours(self, image: Tensor) -> Tensor:
+        """`(B, S, P, 2)`: x, y in fractions of the width and height, with 0 and 1 at the image's outer edges.
+
+        Every structure gets one, even if it is absent: the mask says whether it is there.
+        """
+        if self.contour_head is None:
+            raise InputError("SPGNet's variants `baseline` and `dcm` predict no contour.")
+        return self._outputs(image)["contours"][-1].clamp(0, 1)
+
+    def readouts(self, image: Tensor) -> dict[str, Tensor]:
+        """The filled contour, the paper's SPGNet-shape. It is empty wherever the mask is."""
+        if self.contour_head is None:
+            return {}
+        outputs = self._outputs(image)
+        found = outputs["logits"].amax((2, 3), keepdim=True) > 0
+        coverage = polygon_coverage(outputs["contours"][-1].detach(), *image.shape[-2:])
+        return {"contour": EDGE_STEEPNESS * (torch.where(found, coverage, 0) - 0.5)}
+
+    def _outputs(self, image: Tensor) -> dict[str, Tensor]:
+        logits, features, shape_features = self._segment(image)
+        if self.contour_head is None:
+            return {"logits": logits}
+        class_logits, contours = self.contour_head(image, features, shape_features, logits)
+        means = self.contour_head.priors.means
+        return {"logits": logits, "class_logits": class_logits, "contours": contours, "cluster_means": means}
+
+    def _segment(self, image: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
+        """The logits, the segmentation encoder's features, and the shape encoder's last."""
+        first, *stages = self.path.stages()
+        features = [first(image)]
+        shape_features = resize_like(image, features[0])
+        for level, stage in enumerate(stages):
+            if self.shape_levels:
+                features[level], shape_features = self.shape_levels[level](features[level], shape_features)
+            features.append(stage(features[level]))
+        return resize_like(self.head(self.path.decode(features)), image), features, shape_features
