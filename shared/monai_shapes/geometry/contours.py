@@ -41,12 +41,12 @@ def outer_contour(mask: ArrayLike) -> np.ndarray | None:
     largest = areas.argmax()
     if not areas[largest] >= SMALLEST_AREA:
         return None
-    return points[offsets[largest] : offsets[largest + 1] - 1] + (left - 1, top - 1)
+    return points[offsets[largest] : offsets[largest + 1] - 1] + np.array([left - 1, top - 1])
 
 
 def resample_evenly(contour: ArrayLike, count: int) -> np.ndarray:
     """`count` points at equal steps along a closed contour `(n, 2)`, starting at its first point."""
-    corners = torch.view_as_complex(torch.from_numpy(np.array(contour, dtype=np.float64, order="C")))
+    corners = torch.view_as_complex(torch.from_numpy(np.asarray(contour).astype(np.float64, order="C")))
     return torch.view_as_real(space_evenly(corners, count)).numpy()
 
 

@@ -13,18 +13,18 @@ STRAY_SHARE = 0.05
 
 def holds_a_shape(mask: np.ndarray) -> bool:
     """Whether some piece has 16 pixels or more."""
-    return np.count_nonzero(_largest_piece(mask > LEVEL)) >= LEAST_PIXELS
+    return np.count_nonzero(largest_piece(mask > LEVEL)) >= LEAST_PIXELS
 
 
 def is_one_shape(mask: np.ndarray) -> bool:
     """Whether the mask is one piece of 16 pixels or more without holes, but for 5% of that piece."""
     inside = mask > LEVEL
-    piece = _largest_piece(inside)
+    piece = largest_piece(inside)
     area = np.count_nonzero(piece)
     return area >= LEAST_PIXELS and np.count_nonzero(piece != inside) <= STRAY_SHARE * area
 
 
-def _largest_piece(inside: np.ndarray) -> np.ndarray:
+def largest_piece(inside: np.ndarray) -> np.ndarray:
     """The largest piece, with its holes filled."""
     piece = np.zeros(inside.shape, np.uint8)
     pixels = np.ascontiguousarray(inside).view(np.uint8)

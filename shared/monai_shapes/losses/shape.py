@@ -17,9 +17,9 @@ from ..networks.hbsn import HBSN
 class SignatureLoss(_Loss):
     """Half of mean |ΔB|² (eq. 11, on the authors' scale) at the best turn, for each image and structure.
 
-    `input` and `target` are `(B, S, H, W)`. `input` holds probabilities, or logits with `sigmoid` or `softmax`.
-    The other options are those of MONAI's `DiceLoss`; `reduction="none"` gives `(B, S)`. A pair counts as 0
-    if the target is not one simply connected shape, or if the prediction holds no shape yet.
+    `input` and `target` are `(B, S, H, W)`. `input` holds probabilities, or logits with `sigmoid` or
+    `softmax`. The options are those of MONAI's `DiceLoss`; `reduction="none"` gives `(B, S)`. A pair counts
+    as 0 if the target is not one simply connected shape, or if the prediction holds no shape yet.
     """
 
     def __init__(

@@ -19,6 +19,20 @@ def double_block(in_channels: int, out_channels: int) -> nn.Sequential:
     return nn.Sequential(conv_block(in_channels, out_channels), conv_block(out_channels, out_channels))
 
 
+class PlainEncoder(nn.ModuleList):
+    """The contracting path of a U-Net. It gives one feature map for each of `channels`, finest first."""
+
+    def __init__(self, in_channels: int, channels: Sequence[int]) -> None:
+        super().__init__(double_block(i, o) for i, o in pairwise([in_channels, *channels]))
+        self.channels = list(channels)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        features: list[Tensor] = []
+        for block in self:
+            features.append(block(F.max_pool2d(features[-1], 2) if features else image))
+        return features
+
+
 class Backbone(nn.Module):
     """The U-Net of fig. 5. `down` and `up` are the two lists of widths in a row of Table 1."""
 
@@ -26,7 +40,7 @@ class Backbone(nn.Module):
         super().__init__()
         if not 2 <= len(up) <= len(down) or list(up) != list(down)[::-1][: len(up)]:
             raise InputError(f"`up` must retrace `down` from its end, but they are {up} and {down}.")
-        self.encoder = nn.ModuleList(double_block(i, o) for i, o in pairwise([1, *down]))
+        self.encoder = PlainEncoder(1, down)
         self.narrowing = nn.ModuleList(nn.Conv2d(i, i // 2, 1) for i in up[:-1])
         self.decoder = nn.ModuleList(double_block(i // 2 + o, o) for i, o in pairwise(up))
         self.head = nn.Conv2d(up[-1], 2, 1)
@@ -34,10 +48,7 @@ class Backbone(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, image: Tensor) -> Tensor:
-        skips: list[Tensor] = []
-        for block in self.encoder:
-            skips.append(block(F.max_pool2d(skips[-1], 2) if skips else image))
-        features = skips.pop()
+        *skips, features = self.encoder(image)
         for narrow, block in zip(self.narrowing, self.decoder, strict=True):
             skip = skips.pop()
             # A 1×1 convolution commutes with bilinear resizing, and costs a quarter before it.

@@ -1,0 +1,85 @@
+"""The two segmenters to which the HBSN paper adds its loss."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torchvision.models.segmentation.deeplabv3 import ASPP
+
+from ..errors import InputError
+from .decoder import conv_block, resize_like
+from .encoder import Encoder
+from .hbsn_parts import PlainEncoder, double_block
+from .segmenter import Segmenter
+
+
+class HBSNUNet(Segmenter):
+    """A U-Net or a DeepLabV3, as `architecture` says, on a timm `encoder`.
+
+    `widths` are the U-Net decoder's, finest first; it stops at the encoder level that they reach. Without an
+    encoder it is the original U-Net, which has no ImageNet weights. DeepLabV3's head has the last width.
+    """
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        out_channels: int,
+        pretrained: bool | str = True,
+        architecture: str = "unet",
+        encoder: str | None = "efficientnet_b0.ra_in1k",
+        widths: Sequence[int] = (24, 32, 64),
+    ) -> None:
+        super().__init__()
+        self.encoder: Encoder | PlainEncoder
+        self.decoder: UNetDecoder | AtrousDecoder
+        if architecture == "unet":
+            levels = tuple(range(-len(widths) - 1, 0))
+            self.encoder = (
+                Encoder(encoder, in_channels=in_channels, pretrained=pretrained, out_indices=levels)
+                if encoder
+                else PlainEncoder(in_channels, [*widths, 2 * widths[-1]])
+            )
+            self.decoder = UNetDecoder(self.encoder.channels, widths)
+        elif architecture == "deeplabv3" and encoder:
+            options = {"out_indices": (-1,), "output_stride": 8}
+            self.encoder = Encoder(encoder, in_channels=in_channels, pretrained=pretrained, **options)
+            self.decoder = AtrousDecoder(self.encoder.channels[-1], widths[-1])
+        else:
+            raise InputError(f"`architecture` is unet, or deeplabv3 with an `encoder`, not {architecture!r}.")
+        self.head = nn.Conv2d(self.decoder.width, out_channels, 1)
+        nn.init.constant_(self.head.get_parameter("bias"), -2.0)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return resize_like(self.head(self.decoder(self.encoder(image))), image)
+
+
+class UNetDecoder(nn.Module):
+    """At each level: narrow, enlarge, join the encoder's features, and convolve twice."""
+
+    def __init__(self, channels: Sequence[int], widths: Sequence[int]) -> None:
+        super().__init__()
+        self.width = widths[0]
+        incoming = [*widths[1:], channels[-1]]
+        self.narrowing = nn.ModuleList(conv_block(i, w, 1) for i, w in zip(incoming, widths, strict=True))
+        self.blocks = nn.ModuleList(
+            double_block(c + w, w) for c, w in zip(channels[:-1], widths, strict=True)
+        )
+
+    def forward(self, features: Sequence[Tensor]) -> Tensor:
+        *skips, merged = features
+        for skip, narrow, block in reversed(list(zip(skips, self.narrowing, self.blocks, strict=True))):
+            merged = block(torch.cat([resize_like(narrow(merged), skip), skip], 1))
+        return merged
+
+
+class AtrousDecoder(nn.Module):
+    """DeepLabV3's head, with its rates for an output stride of 8."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.layers = nn.Sequential(ASPP(channels, (12, 24, 36), width), conv_block(width, width))
+
+    def forward(self, features: Sequence[Tensor]) -> Tensor:
+        return self.layers(features[-1])

@@ -1,0 +1,77 @@
+"""`run training` of the hbsn_signature bundle."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from monai.bundle import ConfigParser
+from monai.inferers import Inferer
+from torch import Tensor
+
+from ..errors import InputError
+from ..files import atomic_folder, read_json, write_json
+from .command import bundle_command
+from .config import Config
+from .export import copy_without_weights
+from .fold import FoldTraining
+from .options import refuse_bad_values
+from .settings import run_settings
+from .trained_bundle import _frozen_network, _rewrite, describe
+from .weights import portable_weights, save_tensors
+
+
+class FieldInferer(Inferer):
+    """Stops HBSN before its post-STN, which the loss of eq. 13 applies to both sides."""
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        return network.field(inputs)
+
+
+def run_signature_training() -> None:
+    """Train one HBSN, or go on from where the same command stopped, and write it as a bundle."""
+    with bundle_command("train.yaml") as config:
+        parser = config.parser()
+        refuse_bad_values(parser)
+        if parser.get_parsed_content("dataset_dir") is not None:
+            raise InputError("HBSN trains on generated shapes. Leave `dataset_dir` out.")
+        folder = Path(parser.get_parsed_content("output_dir"))
+        training = FoldTraining(parser, folder, title="HBSN")
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / ".run.lock").acquire(blocking=False)
+        except Timeout as error:
+            raise InputError(f"Another process is training in {folder}.") from error
+        with lock:
+            _claim(folder, run_settings(config, parser))
+            training.resume()
+            training.run()
+            error_measure = training.history[-1]["val_hbs"]
+            if not (folder / "bundle").exists():
+                _write_bundle(folder / "bundle", config, parser, error_measure)
+        print(f"\nL_HBS on unseen shapes: {error_measure:.4f}\nBundle: {folder / 'bundle'}")
+
+
+def _claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Start in an empty folder, or make sure that the run in it is this one."""
+    record = folder / "settings.json"
+    if record.is_file():
+        before = read_json(record)
+        if changed := sorted(name for name in before | settings if before.get(name) != settings.get(name)):
+            raise InputError(
+                f"{folder} holds a run with another `{changed[0]}`. Choose another `output_dir`."
+            )
+    elif any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose another `output_dir`.")
+    else:
+        write_json(record, settings)
+
+
+def _write_bundle(bundle: Path, config: Config, parser: ConfigParser, error_measure: float) -> None:
+    with atomic_folder(bundle) as new:
+        copy_without_weights(config.bundle, new)
+        save_tensors(portable_weights(parser.get_parsed_content("network_def")), new / "models" / "model.pt")
+        network = _frozen_network(parser)
+        weights = "$f'{@bundle_root}/models/model.pt'"
+        _rewrite(new / "configs" / "inference.yaml", {"network_def": network, "pretrained": weights})
+        sentence = f"Predicts a mask's signature; L_HBS is {error_measure:.4f} on unseen generated shapes."
+        describe(new, sentence, eval_metrics={"val_hbs": error_measure})
