@@ -46,7 +46,7 @@ def rates(trials: int, *, groups: int = 100, luck: float = 0, gain: float = 0) -
         group = np.repeat(np.arange(groups), random.integers(1, 6, groups))
         baseline = simulated_run(random, group, luck=luck)
         others = {name: simulated_run(random, group, luck=luck, gain=gain) for name in "ab"}
-        table = paired_differences(baseline, others, list(COMPARED), resamples=2000)
+        table = paired_differences(baseline, others, list(COMPARED), flips=4000)
         truth = gain * (table["measure"] == "dice")
         naive = [
             stats.ttest_rel(run[list(COMPARED)], baseline[list(COMPARED)]).pvalue for run in others.values()

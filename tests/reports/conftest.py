@@ -41,7 +41,9 @@ def make_scores():
 def make_run(tmp_path):
     """A run folder for `scores`, of which only the folds `finished` are done. No folds: `fold: none`."""
 
-    def make(name, scores, *, finished=range(5), trained=True, fingerprint="abc", minutes=2.0, **settings):
+    def make(
+        name, scores, *, finished=range(5), trained=True, fingerprint="abc", minutes=2.0, notes=(), **settings
+    ):
         folder = tmp_path / name
         cases = scores.drop_duplicates("case")
         write_table(cases[["case", "group", "fold"]].assign(image="image.png"), folder / "splits.csv")
@@ -61,7 +63,7 @@ def make_run(tmp_path):
                 )
                 write_table(history, overlays.with_name("history.csv"))
         data = {"name": "phantoms", "fingerprint": fingerprint, "cases": len(cases), "channels": 1}
-        data |= {"structures": list(scores["structure"].unique()), "notes": [], "duplicates": 0}
+        data |= {"structures": list(scores["structure"].unique()), "notes": notes, "duplicates": 0}
         summary = {
             "format_version": FORMAT_VERSION,
             "bundle": "conformal_unet",

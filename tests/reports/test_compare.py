@@ -59,12 +59,13 @@ def test_what_is_left_out_is_said(make_run, make_scores):
     scores.loc[0, [*MEASURES, "true_pixels"]] = [np.nan] * len(MEASURES) + [0]
     other = scores.assign(in_mm=1)
     other.loc[0, "false_alarm"], other.loc[1, "signature_distance"] = 1, np.nan
-    comparison = compare([make_run("a", scores), make_run("b", other)])
+    comparison = compare([make_run("a", scores), make_run("b", other, notes=["Leak: it saw 3 images."])])
     assert by_measure(comparison)["masks"][:3].to_dict() == {
         "dice": 59,
         "shape_fault": 59,
         "signature_distance": 58,
     }
+    assert "b: Leak: it saw 3 images." in str(comparison)
     assert "HD95 is left out" in str(comparison)
     assert "False alarms on them: 0 by a, 1 by b" in str(comparison)
 

@@ -86,10 +86,16 @@ def test_evaluation_ranks_its_overlays_and_has_no_curves(make_run, make_scores):
     scores = make_scores(cases=9, folds=1)
     page = Page(write_report(make_run("run", scores, trained=False)))
     ranked = scores.sort_values("dice")["case"].tolist()
-    for rank, case in (("Worst", ranked[0]), ("Median", ranked[3]), ("Best", ranked[8])):
+    for rank, case in (("Worst", ranked[0]), ("Median", ranked[4]), ("Best", ranked[8])):
         assert f"{rank} {case} Dice" in page.text
     assert "evaluation of a trained bundle" in page.text
     assert "Learning curves" not in page.text
+
+
+def test_a_leak_is_told_before_any_score(make_run, make_scores):
+    run = make_run("run", make_scores(cases=4, folds=1), trained=False, notes=["Leak: it saw 3 images."])
+    text = Page(write_report(run)).text
+    assert text.index("Leak: it saw 3 images.") < text.index("Dice")
 
 
 def test_images_without_any_structure_give_false_alarms_alone(make_run, make_scores):

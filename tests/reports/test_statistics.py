@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from monai_shapes.reports.statistics import bootstrap_intervals, holm, sign_flip_p, t_test_p
+from monai_shapes.reports.statistics import bootstrap_intervals, sign_flip_test, t_test_p
 from scripts.comparison_false_alarms import rates
 
 
@@ -31,22 +31,30 @@ def test_structures_weigh_the_same_however_often_they_are_absent():
 def test_a_few_groups_give_no_interval_and_no_significance():
     table = rows([1.0, 1.1, 1.2, 1.3], copies=50)
     assert np.isnan(bootstrap_intervals(table, ["x"])["x"]).all()
-    assert sign_flip_p(table, "x") == 2 / 2**4
+    p, interval = sign_flip_test(table, "x")
+    assert p == 2 / 2**4
+    assert np.isnan(interval).all()
 
 
 @pytest.mark.parametrize(("groups", "tolerance"), [(10, 1e-12), (16, 0.01)])
 def test_sign_flips_agree_with_scipys_exact_permutation_test(groups, tolerance):
     values = normal(groups).round(1)
     exact = stats.permutation_test([values], np.mean, permutation_type="samples", n_resamples=np.inf)
-    assert sign_flip_p(rows(values, copies=3), "x") == pytest.approx(exact.pvalue, abs=tolerance)
+    assert sign_flip_test(rows(values, copies=3), "x")[0] == pytest.approx(exact.pvalue, abs=tolerance)
 
 
 def test_t_test_is_scipys():
     assert t_test_p(normal(5)) == pytest.approx(stats.ttest_1samp(normal(5), 0).pvalue)
 
 
-def test_holm_on_a_worked_example():
-    assert holm(np.array([0.04, 0.01, 0.9, 0.03])) == pytest.approx([0.09, 0.04, 0.9, 0.09])
+@pytest.mark.parametrize("groups", [9, 40])
+def test_paired_interval_ends_where_the_test_starts_to_reject(groups):
+    values = normal(groups)
+    table = pd.concat([rows(values, copies=2)[3:], rows(values[:6] ** 2, structure="heart")])
+    _, (low, high) = sign_flip_test(table, "x")
+    shifts = (low - 1e-6, low + 1e-6, high - 1e-6, high + 1e-6)
+    rejected = [sign_flip_test(table.assign(x=table["x"] - shift), "x")[0] <= 0.05 for shift in shifts]
+    assert rejected == [True, False, False, True]
 
 
 @pytest.mark.parametrize("trials", [50, pytest.param(300, marks=pytest.mark.slow)])

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from .text import printable
 
@@ -24,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
+    "figure.constrained_layout.wspace": 0.06,
     "font.size": 9,
     "legend.frameon": False,
     "svg.fonttype": "none",  # The browser draws the letters, of any alphabet.
@@ -57,7 +58,7 @@ def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -
         for rows, colour in zip(structures, colours, strict=True):
             counts = np.histogram(rows[column], edges)[0]
             axes.stairs(counts, edges, color=colour, fill=len(names) == 1, linewidth=1.5 * (len(names) > 1))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     dots = [
         size.plot(rows["true_pixels"], rows["dice"], ".", color=colour, alpha=0.6, mew=0, rasterized=True)[0]
         for rows, colour in zip(structures, colours, strict=True)
@@ -65,8 +66,10 @@ def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -
     dice.set(title="Dice", xlabel="Dice", ylabel="Images")
     far.set(title="Boundary error", xlabel=distance_title, ylabel="Images")
     size.set(title="Dice against object size", xlabel="True area (pixels)", xscale="log", ylim=(-0.03, 1.03))
-    size.xaxis.set_major_formatter("{x:,.0f}")
-    size.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0)))
+    decades = np.log10(present["true_pixels"])
+    size.set_xlim(10 ** np.floor(decades.min() - 0.01), 10 ** np.ceil(decades.max() + 0.01))
+    size.xaxis.set_major_formatter(EngFormatter(sep=""))
+    size.xaxis.set_minor_formatter("")
     if len(names) > 1:
         labels = [printable(str(name)) for name in names]
         figure.legend(dots, labels, loc="outside lower center", ncols=5, markerscale=2.5)
@@ -84,7 +87,7 @@ def learning_curves(histories: dict[str, pd.DataFrame]) -> Figure:
             marker = "." if len(points) < 15 else ""
             axes.plot(points["epoch"], points[column], marker=marker, linewidth=1.2, label=f"Fold {fold}")
         axes.set(title=CURVE_TITLES.get(column, column), xlabel="Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     if len(histories) > 1:
         figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=10)
     return figure

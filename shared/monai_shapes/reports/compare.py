@@ -11,6 +11,7 @@ from .comparison import Comparison
 from .comparison_files import write_comparison
 from .differences import paired_differences
 from .paired_runs import Run, open_paired
+from .summary import leak_notes
 
 COMPARED = ("dice", "hd95", "shape_fault", "signature_distance")
 
@@ -61,10 +62,10 @@ def _title(baseline: Run) -> str:
 
 
 def _caveats(runs: list[Run], unit: str | None) -> list[str]:
-    notes = []
+    notes = [f"{run.name}: {note}" for run in runs for note in leak_notes(run.summary["data"]["notes"])]
     if unit is None:
         notes.append("HD95 is left out: it is in millimetres for some masks and in pixels for others.")
     if absent := (runs[0].scores["true_pixels"] == 0).sum():
         alarms = ", ".join(f"{run.scores['false_alarm'].sum()} by {run.name}" for run in runs)
-        notes.append(f"Empty true masks are left out: {absent}. False alarms on them: {alarms}.")
+        notes.append(f"Images without the structure are left out: {absent}. False alarms on them: {alarms}.")
     return notes

@@ -3,30 +3,30 @@
 import pandas as pd
 
 from ..metrics.measures import MEASURES
-from .statistics import bootstrap_intervals, holm, mean_over_structures, sign_flip_p, t_test_p
+from .statistics import mean_over_structures, sign_flip_test, t_test_p
 
 LEVEL = 0.05
 UNCLEAR = "no clear difference"
 
 
 def paired_differences(
-    baseline: pd.DataFrame, others: dict[str, pd.DataFrame], measures: list[str], *, resamples: int = 20_000
+    baseline: pd.DataFrame, others: dict[str, pd.DataFrame], measures: list[str], *, flips: int = 20_000
 ) -> pd.DataFrame:
     """A row for each other run and measure. The tables of scores must match row for row.
 
-    A mask counts where both runs have a value. The intervals and `p` allow for the number of rows.
+    A mask counts where both runs have a value. The intervals and `p` have Bonferroni's correction.
     """
     defined = {
         name: [m for m in measures if (scores[m] - baseline[m]).notna().any()]
         for name, scores in others.items()
     }
-    level = 1 - LEVEL / sum(map(len, defined.values()))
+    tests = sum(map(len, defined.values()))
     rows = []
     for name, scores in others.items():
         changes = baseline.assign(**{measure: scores[measure] - baseline[measure] for measure in measures})
-        intervals = bootstrap_intervals(changes, measures, level=level, resamples=resamples)
         for measure in defined[name]:
             paired = changes[measure].notna()
+            p, (low, high) = sign_flip_test(changes, measure, level=1 - LEVEL / tests, flips=flips)
             by_fold = changes.groupby(["fold", "structure"])[measure].mean().groupby("fold").mean().dropna()
             rows.append(
                 {
@@ -36,14 +36,13 @@ def paired_differences(
                     "baseline_mean": mean_over_structures(baseline[paired], measure),
                     "mean": mean_over_structures(scores[paired], measure),
                     "difference": mean_over_structures(changes, measure),
-                    "low": intervals[measure][0],
-                    "high": intervals[measure][1],
-                    "p": sign_flip_p(changes, measure, flips=resamples),
+                    "low": low,
+                    "high": high,
+                    "p": min(p * tests, 1.0),
                     "p_folds": t_test_p(by_fold.to_numpy()),
                 }
             )
     table = pd.DataFrame(rows)
-    table["p"] = holm(table["p"].to_numpy())
     return table.assign(verdict=[_verdict(row) for _, row in table.iterrows()])
 
 

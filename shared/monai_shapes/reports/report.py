@@ -1,7 +1,9 @@
 """report.html: one offline page, made from the run folder alone."""
 
 import base64
+from collections import defaultdict
 from itertools import cycle
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,11 @@ from ..tables import read_table
 from . import report_tables
 from .charts import as_svg, chart_style, learning_curves, score_charts
 from .overlay import STRUCTURE_COLOURS
-from .summary import ALL, MEAN, caveats, summarise
+from .summary import ALL, MEAN, caveats, leak_notes, summarise
 from .text import number
 
-RANKS = ("Worst", "Median", "Best")
+# Where each lies among the cases in order of Dice.
+RANKS = {"Worst": 0.0, "Median": 0.5, "Best": 1.0}
 
 
 def write_report(run_dir: str | Path) -> Path:
@@ -60,6 +63,7 @@ def _about_scores(scores: pd.DataFrame, run: dict[str, Any]) -> dict[str, Any]:
         "distance": distance,
         "distance_title": title,
         "caveats": caveats(summary[MEAN][ALL]),
+        "leaks": leak_notes(run["data"]["notes"]),
         "shape_faults": int(scores["shape_fault"].sum()),
         "by_fold": report_tables.by_fold(results),
         "by_measure": report_tables.by_measure(results),
@@ -99,26 +103,24 @@ def _about_split(path: Path) -> dict[str, int] | None:
 
 
 def _gallery(scores: pd.DataFrame, folders: dict[str, Path]) -> dict[str, list[dict[str, str]]]:
-    """Each fold's overlays fall into thirds by their Dice, and the folds' thirds are shown together."""
-    dice = scores.groupby("case")["dice"].mean().sort_values()
-    place = {case: index for index, case in enumerate(dice.index)}
-    ranked: dict[str, list[tuple[int, str, Path]]] = {rank: [] for rank in RANKS}
+    """Each fold's overlays fall into thirds by Dice. The folds' thirds are joined, the most typical first."""
+    dice = scores.groupby("case")["dice"].mean().dropna().sort_values(kind="stable")
+    place = dict(zip(dice.index, np.linspace(0, 1, len(dice)), strict=True))
+    ranked = defaultdict(list)
     for fold, folder in folders.items():
-        found = sorted((place[p.stem], fold, p) for p in folder.glob("overlays/*.jpg") if p.stem in place)
-        for rank, third in zip(RANKS, np.array_split(np.arange(len(found)), 3), strict=True):
-            ranked[rank] += [found[index] for index in third]
+        found = sorted(
+            (place[path.stem], path) for path in folder.glob("overlays/*.jpg") if path.stem in place
+        )
+        for index, (position, path) in enumerate(found):
+            rank = list(RANKS)[len(RANKS) * index // len(found)]
+            tile = {"case": path.stem, "fold": fold, "dice": number(dice[path.stem])}
+            ranked[rank].append(
+                (abs(position - RANKS[rank]), tile | {"source": _embedded(path.read_bytes(), "jpeg")})
+            )
     return {
-        rank: [
-            {
-                "case": p.stem,
-                "fold": fold,
-                "dice": number(dice[p.stem]),
-                "source": _embedded(p.read_bytes(), "jpeg"),
-            }
-            for _, fold, p in sorted(tiles, reverse=rank == "Best")
-        ]
-        for rank, tiles in ranked.items()
-        if tiles
+        rank: [tile for _, tile in sorted(ranked[rank], key=itemgetter(0))]
+        for rank in RANKS
+        if rank in ranked
     }
 
 

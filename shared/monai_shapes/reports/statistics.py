@@ -40,23 +40,26 @@ def bootstrap_intervals(
     return intervals
 
 
-def sign_flip_p(rows: pd.DataFrame, column: str, *, flips: int = 20_000) -> float:
-    """Two-sided p of a column of paired differences, if each group's could as well have had the other sign.
+def sign_flip_test(
+    rows: pd.DataFrame, column: str, *, level: float = 0.95, flips: int = 20_000
+) -> tuple[float, Interval]:
+    """The two-sided p of paired differences, and the interval of the means that the test does not reject.
 
-    Exact where there are no more sign patterns than `flips`.
+    If runs do not differ, each group's difference could as well have had the other sign. Flipping some groups
+    lowers the total just when their own mean is positive, so both results come from the means of subsets.
     """
     sums, counts = (totals[:, 0] for totals in _group_totals(rows, [column]))
-    shares = (sums / np.maximum(counts.sum(axis=0), 1)).sum(axis=1)
-    shares = shares[shares != 0]
-    threshold = abs(shares.sum()) - 1e-9 * np.abs(shares).sum()  # Ties must survive rounding.
-    if 2 ** len(shares) <= flips:
-        patterns = np.arange(2 ** len(shares))[:, None] >> np.arange(len(shares)) & 1
-        return float(np.mean(np.abs((2 * patterns - 1) @ shares) >= threshold))
-    random, as_large = np.random.default_rng(0), 0
-    for count in _batches(flips, len(shares)):
-        kept = random.integers(0, 2, (count, len(shares)), dtype=bool)
-        as_large += int(np.count_nonzero(np.abs(2 * (kept @ shares) - shares.sum()) >= threshold))
-    return (as_large + 1) / (flips + 1)
+    shares = (np.stack([sums, counts]) / np.maximum(counts.sum(axis=0), 1)).sum(axis=2).T
+    shares = shares[counts.any(axis=1)]
+    total, weight = np.concatenate([subsets @ shares for subsets in _subsets(len(shares), flips)]).T
+    means = np.sort(total[weight > 0] / weight[weight > 0]).round(12)  # Ties must survive rounding errors.
+    unflipped = len(weight) - len(means)
+    p = 2 * (unflipped + min(np.count_nonzero(means <= 0), np.count_nonzero(means >= 0))) / len(weight)
+    rejected = math.floor((1 - level) / 2 * len(weight)) - unflipped
+    interval = (
+        (float(means[rejected]), float(means[-1 - rejected])) if rejected >= 0 else (math.nan, math.nan)
+    )
+    return min(float(p), 1.0), interval
 
 
 def t_test_p(differences: np.ndarray) -> float:
@@ -67,13 +70,6 @@ def t_test_p(differences: np.ndarray) -> float:
     if error == 0:
         return float(differences.mean() == 0)
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))
-
-
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Adjusted so that the chance of any false alarm among them is at most the level."""
-    order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
 def _group_totals(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -94,6 +90,17 @@ def _resampled(groups: int, resamples: int) -> Iterator[np.ndarray]:
     for count in _batches(resamples, groups):
         drawn = random.integers(0, groups, (count, groups)) + groups * np.arange(count)[:, None]
         yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+
+def _subsets(groups: int, flips: int) -> Iterator[np.ndarray]:
+    """Batches `(subsets, groups)`: all of them, or else the empty one and `flips` random ones."""
+    if 2**groups <= flips:
+        yield np.arange(2**groups)[:, None] >> np.arange(groups) & 1
+        return
+    random = np.random.default_rng(0)
+    yield np.zeros((1, groups))
+    for count in _batches(flips, groups):
+        yield random.integers(0, 2, (count, groups), dtype=bool)
 
 
 def _weighted_means(weights: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ def caveats(scores: Scores) -> list[str]:
     notes = []
     if scores["absent"]:
         notes.append(
-            f"Empty true masks are scored apart and are in no mean: {scores['absent']}, "
+            f"Images without the structure are in no mean: {scores['absent']}, "
             f"of which {scores['false_alarms']} drew a false alarm."
         )
     if distance_unit(scores) is None:
@@ -102,6 +102,11 @@ def caveats(scores: Scores) -> list[str]:
             "pixels are not averaged together: use HD95 on the training grid."
         )
     return notes
+
+
+def leak_notes(notes: list[str]) -> list[str]:
+    """Those of the data's notes which say that the model has seen the images that it is scored on."""
+    return [note for note in notes if note.startswith("Leak:")]
 
 
 def _of_structure(rows: pd.DataFrame) -> Scores:
