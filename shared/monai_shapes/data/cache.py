@@ -11,10 +11,9 @@ from filelock import FileLock
 
 from ..errors import InputError
 from ..files import atomic_path
-from .cases import Case, LabelledData, MaskFile
-from .inspection import PREVIEW_SIZE, image_inspector, mask_inspector, require_unchanged
-from .masks import sample
-from .reading import pixel_hash, read_scan, resize, scale_intensity
+from .cases import Case, LabelledData
+from .inspection import image_inspector
+from .reading import scale_intensity
 from .store import cache_folder, digest, in_threads
 
 
@@ -46,23 +45,12 @@ def _remove_outdated(folder: Path, fingerprint: str) -> None:
 
 
 def _write(data: LabelledData, size: int, paths: tuple[Path, Path]) -> None:
-    image_previews, mask_previews = image_inspector(), mask_inspector(indexed=data.indexed)
-
-    def resized_image(case: Case) -> np.ndarray:
-        if size == PREVIEW_SIZE:
-            return image_previews.preview(case.image, case.pixel_hash)
-        pixels = read_scan(case.image).pixels
-        require_unchanged(case.image, pixel_hash(pixels), case.pixel_hash)
-        return resize(pixels, size)
-
-    def resized_mask(mask: MaskFile) -> np.ndarray:
-        if size == PREVIEW_SIZE:
-            return mask_previews.preview(mask.path, mask.facts.pixel_hash)
-        return sample(data.read_mask_values(mask), size)
+    inspector = image_inspector(size)
 
     def on_grid(case: Case) -> tuple[np.ndarray, np.ndarray]:
-        image = scale_intensity(resized_image(case), channels=data.channels, window=data.window)
-        return image, data.merge_masks(case, (size, size), resized_mask)
+        resized = inspector.array(case.image, str(size), case.pixel_hash)
+        image = scale_intensity(resized, channels=data.channels, window=data.window)
+        return image, data.read_masks(case, size=size)
 
     shapes = [(len(data.cases), depth, size, size) for depth in (data.channels, len(data.structures))]
     if (needed := sum(map(prod, shapes))) > shutil.disk_usage(paths[0].parent).free:

@@ -1,6 +1,5 @@
 """Labelled data once it has been checked."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from .inspection import MaskFacts, require_unchanged
-from .masks import read_values
+from .inspection import MaskFacts, mask_inspector
+from .masks import sample
 from .meaning import Meaning
-from .reading import pixel_hash
 from .scan import upright
 from .store import digest
 
@@ -64,24 +62,13 @@ class LabelledData:
         ]
         return digest(cases, [repr(meaning) for meaning in self.meanings.values()])
 
-    def read_masks(self, case: Case) -> np.ndarray:
-        """Boolean (structures, H, W), at the image's own size."""
-        return self.merge_masks(case, case.shape, self.read_mask_values)
-
-    def read_mask_values(self, mask: MaskFile) -> np.ndarray:
-        values = read_values(mask.path, indexed=self.indexed)[0]
-        require_unchanged(mask.path, pixel_hash(values), mask.facts.pixel_hash)
-        return values
-
-    def merge_masks(
-        self, case: Case, shape: tuple[int, int], values_of: Callable[[MaskFile], np.ndarray]
-    ) -> np.ndarray:
-        """Boolean (structures, *shape), from the values of each of the case's mask files."""
+    def read_masks(self, case: Case, *, size: int | None = None) -> np.ndarray:
+        """Boolean (structures, H, W) at the image's own size, or sampled on a size × size grid."""
+        shape, inspector = (size, size) if size else case.shape, mask_inspector(indexed=self.indexed)
         merged = {column: np.zeros((len(m.structures), *shape), bool) for column, m in self.meanings.items()}
         for mask in case.masks:
-            selected = self.meanings[mask.column].select(
-                upright(values_of(mask), mask.orientation), mask.facts
-            )
+            values = upright(inspector.array(mask.path, "values", mask.facts.pixel_hash), mask.orientation)
+            selected = self.meanings[mask.column].select(sample(values, size) if size else values, mask.facts)
             merged[mask.column] |= selected if selected.shape[1:] == shape else _stretched(selected, shape)
         return np.concatenate(list(merged.values()))
 

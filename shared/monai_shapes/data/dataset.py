@@ -16,7 +16,7 @@ from .cases import Case, LabelledData, MaskFile
 from .inspection import ImageFacts, MaskFacts, image_inspector, mask_inspector
 from .layouts import list_dataset, search
 from .listing import Entry, Listing, case_names, is_image, structure_name, walk
-from .meaning import UNNAMED, Meaning, decide_meaning
+from .meaning import UNNAMED, Labels, Meaning, decide_meaning
 from .phantoms import built_in_phantoms
 from .store import in_threads
 
@@ -31,11 +31,16 @@ Facts = TypeVar("Facts")
 
 
 def open_dataset(
-    dataset_dir: str | Path | None, *, include_normal: bool = False, window: Sequence[float] | None = None
+    dataset_dir: str | Path | None,
+    *,
+    include_normal: bool = False,
+    window: Sequence[float] | None = None,
+    size: int | None = None,
 ) -> LabelledData:
     """Recognise, check and describe a data set. Without a folder, it is the built-in phantoms.
 
     `include_normal` keeps BUSI's scans without a lesion. `window` is the lowest and highest intensity kept.
+    `size` is the grid that `cached_pixels` will be asked for; naming it now saves decoding the images twice.
     """
     if dataset_dir is None:
         listing = list_dataset(built_in_phantoms())
@@ -47,7 +52,7 @@ def open_dataset(
         if left_out := len(listing.entries) - len(lesions):
             listing.notes.append(f"{left_out} normal scans are left out; include_normal keeps them.")
         listing.entries = lesions
-    return _checked(listing, window)
+    return _checked(listing, window, size)
 
 
 def from_datalist(
@@ -58,10 +63,10 @@ def from_datalist(
     if not entries:
         raise InputError("There are no labelled images yet.")
     root = Path(os.path.commonpath([entry.image.parent for entry in entries]))
-    labels = {name: (value,) for value, name in enumerate(structures, 1)}
+    labels: Labels = {name: (value,) for value, name in enumerate(structures, 1)}
     if len(structures) == 1:
-        labels = {structures[0]: (1, 255)}  # type: ignore[dict-item]
-    return _checked(Listing("datalist", root, entries, dict(labels), drawn_as_stored=True), window)
+        labels = {structures[0]: (1, 255)}
+    return _checked(Listing("datalist", root, entries, labels, drawn_as_stored=True), window)
 
 
 def find_images(path: str | Path) -> dict[str, Path]:
@@ -87,7 +92,7 @@ def _absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(Path(str(path)).expanduser()))  # noqa: PTH100 (links keep their names)
 
 
-def _checked(listing: Listing, window: Sequence[float] | None) -> LabelledData:
+def _checked(listing: Listing, window: Sequence[float] | None, size: int | None = None) -> LabelledData:
     window = _valid_window(window)
     entries, problems = listing.entries, listing.problems
     counts = Counter(entry.image for entry in entries)
@@ -95,7 +100,7 @@ def _checked(listing: Listing, window: Sequence[float] | None) -> LabelledData:
     if not entries and not problems:
         problems.append(f"{listing.root}: it holds no images")
     mask_files = [path for entry in entries for paths in entry.masks.values() for path in paths]
-    images = _inspect(image_inspector().facts, counts, "Checking images", problems)
+    images = _inspect(image_inspector(size).facts, counts, "Checking images", problems)
     masks = _inspect(
         mask_inspector(indexed=bool(listing.labels)).facts, mask_files, "Checking masks", problems
     )

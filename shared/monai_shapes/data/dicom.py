@@ -10,7 +10,7 @@ from .pictures import invert
 from .scan import LPS_TO_RAS, Geometry, Scan, require_one_slice
 
 PYDICOM_2 = pydicom.__version__.startswith("2.")
-processing = pydicom.pixel_data_handlers if PYDICOM_2 else pydicom.pixels  # type: ignore[attr-defined]
+processing = pydicom.pixel_data_handlers if PYDICOM_2 else pydicom.pixels
 
 PATIENT_ID = 0x00100020
 CENTIMETRES = 3  # the code of an ultrasound region's unit

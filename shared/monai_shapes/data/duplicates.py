@@ -11,7 +11,6 @@ import numpy as np
 
 from .cases import Case, LabelledData
 from .inspection import PREVIEW_SIZE, image_inspector
-from .reading import scale_intensity
 from .scan import ORIENTATIONS, upright
 from .store import digest, in_threads, remembered
 
@@ -84,7 +83,7 @@ def _search(cases: list[Case]) -> list[tuple[int, int]]:
     previews = image_inspector()
 
     def features_of(case: Case, orientation: int = 1) -> Features:
-        grey = scale_intensity(previews.preview(case.image, case.pixel_hash), channels=1, window=None)[0]
+        grey = previews.array(case.image, "preview", case.pixel_hash)
         return describe(np.ascontiguousarray(upright(grey, orientation)))
 
     def confirm(proposal: tuple[int, int, int]) -> bool:
@@ -104,7 +103,7 @@ def _propose(thumbnails: np.ndarray) -> list[tuple[int, int, int]]:
     flat, neighbours = thumbnails.reshape(count, -1), min(NEIGHBOURS, count - 1)
     for start in range(0, count if neighbours else 0, BLOCK):
         block = np.moveaxis(thumbnails[start : start + BLOCK], 0, -1)
-        rows = np.arange(block.shape[-1])
+        rows = np.arange(block.shape[-1], dtype=np.intp)
         similarity = flat[start : start + BLOCK] @ flat.T
         similarity[rows, start + rows] = -np.inf
         for _ in range(neighbours):

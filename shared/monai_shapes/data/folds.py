@@ -108,8 +108,8 @@ def _check_units(data: LabelledData, units: list[list[int]], folds: int) -> None
     largest, even = max(units, key=len), -(-len(data.cases) // folds)
     if len(largest) > UNEVEN * even:
         logger.warning(
-            f"The group of {data.cases[largest[0]].name} holds {len(largest)} cases, and an even fold {even}, "
-            f"so the folds are uneven. {way_out}"
+            f"The folds are uneven: the group of {data.cases[largest[0]].name} holds {len(largest)} cases, "
+            f"and an even fold {even}. {way_out}"
         )
 
 

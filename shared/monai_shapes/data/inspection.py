@@ -1,19 +1,20 @@
 """Decoding each file once. Its facts and a small copy stay in the cache until the file changes."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import imagecodecs
 import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
-from .masks import distinct, filling_values, read_values, sample
-from .reading import pixel_hash, read_scan, resize
+from .masks import distinct, filling_values, read_values
+from .reading import pixel_hash, read_scan, resize, scale_intensity
 from .scan import Scan
 from .store import cache_folder, digest
 
@@ -47,59 +48,65 @@ class MaskFacts(FileFacts):
     lossy: bool
 
 
+Arrays = dict[str, np.ndarray]
 Facts = TypeVar("Facts", ImageFacts, MaskFacts)
 
 
 class Inspector(Generic[Facts]):
-    """Keeps one record for each file: a line of JSON, then the preview as a NumPy array."""
+    """Keeps one record for each file: a line of JSON, then the compressed arrays that it lists."""
 
-    def __init__(self, name: str, kind: type[Facts], decode: Callable[[Path], tuple[Facts, np.ndarray]]):
+    def __init__(self, name: str, kind: type[Facts], decode: Callable[[Path], tuple[Facts, Arrays]]):
         self.folder = cache_folder(name)
         self.kind: type[Facts] = kind
-        self.decode: Callable[[Path], tuple[Facts, np.ndarray]] = decode
+        self.decode: Callable[[Path], tuple[Facts, Arrays]] = decode
 
     def facts(self, path: Path) -> Facts:
-        record, stamp = self._record(path), _stamp(path)
+        record, stamp = self.folder / digest(path), _stamp(path)
         with suppress(OSError, ValueError), record.open("rb") as file:
-            known_stamp, known = json.loads(file.readline())
+            known_stamp, known, _ = json.loads(file.readline())
             if known_stamp == stamp and path.suffix.lower() not in DETACHED_HEADERS:
                 return self.kind(**known)
-        facts, preview = self.decode(path)
+        facts, arrays = self.decode(path)
         fields = {name: getattr(facts, name) for name in facts.__dataclass_fields__}
-        with atomic_path(record) as partial, partial.open("wb") as output:
-            output.write(json.dumps([stamp, fields]).encode() + b"\n")
-            np.save(output, preview)
+        packed = {name: imagecodecs.lz4_encode(array.tobytes()) for name, array in arrays.items()}
+        contents = [(name, array.dtype.str, array.shape, len(packed[name])) for name, array in arrays.items()]
+        with atomic_path(record) as partial:
+            partial.write_bytes(
+                b"".join([json.dumps([stamp, fields, contents]).encode(), b"\n", *packed.values()])
+            )
         return facts
 
-    def preview(self, path: Path, expected_hash: str) -> np.ndarray:
-        """The file at PREVIEW_SIZE², as it was when its pixels had this hash."""
-        with suppress(OSError, ValueError, EOFError), self._record(path).open("rb") as file:
-            if json.loads(file.readline())[1]["pixel_hash"] == expected_hash:
-                return np.load(file)
-        facts, preview = self.decode(path)
-        require_unchanged(path, facts.pixel_hash, expected_hash)
-        return preview
+    def array(self, path: Path, wanted: str, expected_hash: str) -> np.ndarray:
+        """An array of the file whose pixels have this hash: from the record, or else decoded anew."""
+        with (
+            suppress(OSError, ValueError, imagecodecs.Lz4Error),
+            (self.folder / digest(path)).open("rb") as file,
+        ):
+            _, known, contents = json.loads(file.readline())
+            for name, dtype, shape, length in contents if known["pixel_hash"] == expected_hash else []:
+                block = file.read(length)
+                if name == wanted:
+                    unpacked = imagecodecs.lz4_decode(block, out=prod(shape) * np.dtype(dtype).itemsize)
+                    return np.frombuffer(unpacked, dtype).reshape(shape)
+        facts, arrays = self.decode(path)
+        if facts.pixel_hash != expected_hash:
+            raise InputError(f"{path}: it has changed since the data was checked; start again")
+        return arrays[wanted]
 
-    def _record(self, path: Path) -> Path:
-        return self.folder / digest(path)
 
-
-def image_inspector() -> Inspector[ImageFacts]:
-    return Inspector("images", ImageFacts, _inspect_image)
+def image_inspector(size: int | None = None) -> Inspector[ImageFacts]:
+    """Its arrays are the grey "preview" and, if a size is given, the resized pixels under that number."""
+    return Inspector("images", ImageFacts, lambda path: _inspect_image(path, size))
 
 
 def mask_inspector(*, indexed: bool) -> Inspector[MaskFacts]:
+    """Its one array is "values", at the mask's own size."""
     return Inspector("labels" if indexed else "masks", MaskFacts, lambda path: _inspect_mask(path, indexed))
-
-
-def require_unchanged(path: Path, found_hash: str, expected_hash: str) -> None:
-    if found_hash != expected_hash:
-        raise InputError(f"{path}: it has changed since the data was checked; start again")
 
 
 def _stamp(path: Path) -> list[int]:
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = path.stat()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     # Copying tools restore the modification time, but cannot set the change time.
@@ -115,7 +122,7 @@ def _file_facts(pixels: np.ndarray, scan: Scan) -> dict[str, Any]:
     }
 
 
-def _inspect_image(path: Path) -> tuple[ImageFacts, np.ndarray]:
+def _inspect_image(path: Path, size: int | None) -> tuple[ImageFacts, Arrays]:
     scan = read_scan(path)
     facts = ImageFacts(
         **_file_facts(scan.pixels, scan),
@@ -124,10 +131,14 @@ def _inspect_image(path: Path) -> tuple[ImageFacts, np.ndarray]:
         spacing=list(scan.spacing) if scan.spacing else None,
         patient=scan.patient,
     )
-    return facts, resize(scan.pixels, PREVIEW_SIZE)
+    preview = resize(scan.pixels, PREVIEW_SIZE)
+    arrays = {"preview": scale_intensity(preview, channels=1, window=None)[0]}
+    if size:
+        arrays[str(size)] = preview if size == PREVIEW_SIZE else resize(scan.pixels, size)
+    return facts, arrays
 
 
-def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, np.ndarray]:
+def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, Arrays]:
     values, tint, scan = read_values(path, indexed=indexed)
     found = distinct(values)
     if len(found) > 4096:
@@ -145,4 +156,4 @@ def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, np.ndarray]:
         tint=list(tint),
         lossy=scan.lossy,
     )
-    return facts, sample(values, PREVIEW_SIZE)
+    return facts, {"values": values}

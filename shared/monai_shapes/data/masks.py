@@ -12,9 +12,9 @@ from .scan import Scan
 COLOUR = 1 << 24  # a colour's number is COLOUR + 0xRRGGBB; a grey level is its own number
 MAX_CLASSES = 32
 TINT_TOLERANCE = 0.3
-WHITE = (1.0, 1.0, 1.0)
 
 Tint = tuple[float, ...]
+WHITE: Tint = (1.0, 1.0, 1.0)
 
 
 def read_values(path: Path, *, indexed: bool) -> tuple[np.ndarray, Tint, Scan]:

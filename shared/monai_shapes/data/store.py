@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..files import read_json, write_json
 
 # Raise it whenever a cached result would come out differently.
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 MAX_THREADS = 8
 CHUNK = 512
 
