@@ -38,12 +38,12 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     output = parser.parse_args().output
     image, label = pattern()
-    figure = Figure(figsize=(11, 3), layout="constrained")
+    figure = Figure(figsize=(11, 3.2), layout="constrained")
     for axes, (title, warp) in zip(figure.subplots(1, len(WARPS)), WARPS.items(), strict=True):
         axes.imshow(conformal_warp(image, *warp).permute(1, 2, 0).clamp(0, 1))
         axes.contour(conformal_warp(label, *warp)[0].float(), levels=[0.5], colors="black")
         axes.set(title=title, xticks=[], yticks=[])
-    figure.savefig(output, dpi=90)
+    figure.savefig(output, dpi=90, bbox_inches="tight")
 
 
 if __name__ == "__main__":

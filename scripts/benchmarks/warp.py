@@ -50,7 +50,7 @@ def print_errors() -> None:
     """Random warps, and the hardest ones: those that take a corner almost onto a corner."""
     hardest = [(1e-6, 0.0), (0, np.pi / 2), (0.3 * OMEGA, np.pi), (-0.6 * OMEGA, 0.0)]
     print("| Side | Warps | Largest error |\n|---|---|---|")
-    for side, count in ((256, 46), (1024, 2), (2048, 0)):
+    for side, count in ((256, 46), (1024, 2)):
         drawn = zip(
             *draw_warps(np.random.RandomState(0), count, max_alpha=0.6, max_rotation=180), strict=True
         )

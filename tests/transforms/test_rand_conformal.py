@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor, decollate_batch, list_data_collate, set_track_meta
-from monai.transforms import Compose, Flipd, Invertd
+from monai.transforms import Compose, Flipd, Invertd, RandFlipd
 
 from monai_shapes import InputError, RandConformal, RandConformald, conformal_warp
 
@@ -85,6 +85,12 @@ def test_a_collated_batch_is_warped_sample_by_sample_and_inverts_whole_or_apart(
     assert_restored(warp.inverse(result), batch)
     for one in decollate_batch(result):
         assert_restored(warp.inverse(one), sample())
+
+
+def test_a_batch_that_another_transform_has_traced_still_inverts():
+    warp = RandConformald(KEYS, prob=1).set_random_state(0)
+    batch = list_data_collate([{key: MetaTensor(value) for key, value in sample().items()}] * 3)
+    assert_restored(warp.inverse(warp(RandFlipd(KEYS, prob=0)(batch))), batch)
 
 
 def test_samples_that_are_not_chosen_stay_exactly_as_they_were():

@@ -13,6 +13,7 @@ CPU_BLOCK = 2**17  # points at a time, so that intermediate values stay in the c
 
 
 def pixel_centres(count: int) -> Tensor:
+    """Along a side that spans −1 to 1."""
     return (2 * torch.arange(count, dtype=torch.float64) + 1) / count - 1
 
 

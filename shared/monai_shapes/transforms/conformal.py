@@ -50,6 +50,7 @@ class _RandomWarps(RandomizableTransform, InvertibleTransform):
         require_between(0, 180, max_rotation=max_rotation)
         RandomizableTransform.__init__(self, prob)
         self.max_alpha, self.max_rotation = max_alpha, max_rotation
+        self.alpha, self.angle = np.zeros(1, dtype=complex), np.zeros(1)
 
     def randomize(self, data: int | None = None) -> None:
         """Draw `alpha` and `angle` for `data` samples. Both are 0 for a sample that is left alone."""
@@ -167,7 +168,7 @@ def _with_metadata(values: Tensor, source: Any) -> MetaTensor:
     if not isinstance(source, MetaTensor):
         return MetaTensor(values)
     result = values.as_subclass(MetaTensor).copy_meta_from(source)  # skips building defaults to overwrite
-    if result.is_batch:
+    if _is_collated(result):
         result.applied_operations = [
             [] if own == TraceKeys.NONE else list(own) for own in result.applied_operations
         ]
@@ -175,5 +176,10 @@ def _with_metadata(values: Tensor, source: Any) -> MetaTensor:
 
 
 def _histories(image: MetaTensor) -> list[Any]:
-    """A collated batch keeps a list of applied operations for each sample; anything else keeps one."""
-    return image.applied_operations if image.is_batch else [image.applied_operations]
+    return image.applied_operations if _is_collated(image) else [image.applied_operations]
+
+
+def _is_collated(image: MetaTensor) -> bool:
+    """Whether it keeps a history for each sample, as a loader's batch does until a transform adds to it."""
+    entries = image.applied_operations
+    return image.is_batch and len(entries) == len(image) and not any(isinstance(e, dict) for e in entries)
