@@ -4,12 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
-
 from monai_shapes.errors import InputError
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.compare import compare
 from monai_shapes.tables import read_table
+from PIL import Image
 
 
 def by_measure(comparison):

@@ -1,7 +1,6 @@
 import numpy as np
-from PIL import Image, ImageColor
-
 from monai_shapes.reports.overlay import STRUCTURE_COLOURS, contact_sheet, overlay
+from PIL import Image, ImageColor
 
 
 def test_truth_is_tinted_and_prediction_is_outlined_where_they_lie():

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy import ndimage
-
 from monai_shapes.transforms.cleaning import clean_mask
+from scipy import ndimage
 
 
 @pytest.mark.parametrize("seed", range(5))

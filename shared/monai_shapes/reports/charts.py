@@ -17,7 +17,12 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from .text import printable
 
 INK, ACCENT, ALERT = "#1d2733", "#1769aa", "#c2410c"
-CURVE_TITLES = {"loss": "Training loss", "val_dice": "Held-out Dice (training grid)", "lr": "Learning rate"}
+CURVE_TITLES = {
+    "loss": "Training loss",
+    "val_dice": "Held-out Dice (on the grid)",
+    "lr": "Learning rate",
+    "seconds": "Seconds an epoch",
+}
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#8a94a0",
     "axes.spines.right": False,
@@ -94,6 +99,7 @@ def learning_curves(histories: dict[str, pd.DataFrame]) -> Figure:
 
 
 def _panels(count: int, *, height: float) -> tuple[Figure, list[Axes]]:
-    rows = math.ceil(count / 3)
+    columns = 3 if count <= 3 else 4
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(10.5, height * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, 3, index + 1) for index in range(count)]
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

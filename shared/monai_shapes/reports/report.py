@@ -36,12 +36,12 @@ def write_report(run_dir: str | Path) -> Path:
         if scores is not None:
             page |= _about_scores(scores, summary) | {"gallery": _gallery(scores, folders)}
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    html = templates.get_template("report.html.jinja").render(
+    html = templates.get_template("report.html").render(
         page,
         run=summary,
         folds=folds,
