@@ -15,9 +15,8 @@ from .reading import image_suffix
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-HEADER = re.compile(
-    rf"""^(.*[{SEPARATORS}])?[^\S\n]*"?\s*image[^\S\n]*"?[^\S\n]*([{SEPARATORS}]|$)""", re.I | re.M
-)
+PADDING = r'(?:[^\S\n]|")*'
+HEADER = re.compile(rf"^(.*[{SEPARATORS}])?{PADDING}image{PADDING}([{SEPARATORS}]|$)", re.I | re.M)
 GROUP_COLUMN = re.compile(r"(group|patient|subject)[_-]?(id)?")
 SPACING_COLUMN = re.compile(r"(?:pixel_?)?spacing(?:_?([xy]))?(?:_mm)?")
 UNNAMED_COLUMNS = ("mask", "label", "segmentation")

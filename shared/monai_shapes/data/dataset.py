@@ -15,7 +15,7 @@ from .alignment import mask_orientation
 from .cases import Case, LabelledData, MaskFile
 from .inspection import ImageFacts, MaskFacts, image_inspector, mask_inspector
 from .layouts import list_dataset, search
-from .listing import Entry, Listing, case_names, is_image, structure_name, walk
+from .listing import Entry, Listing, case_names, is_image, stem, structure_name, walk
 from .meaning import UNNAMED, Labels, Meaning, decide_meaning
 from .phantoms import built_in_phantoms
 from .store import in_threads
@@ -75,7 +75,7 @@ def find_images(path: str | Path) -> dict[str, Path]:
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder")
     if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
-        return {case_names([path], path.parent)[0]: path}
+        return {stem(path): path}
     listings = search(path) if path.is_dir() else [list_dataset(path)]
     images = [entry.image for listing in listings for entry in listing.entries]
     if path.is_dir():
@@ -84,7 +84,7 @@ def find_images(path: str | Path) -> dict[str, Path]:
     if not images:
         raise InputError(f"{path}: it holds no image in a supported format")
     images = list(dict.fromkeys(images))
-    names = case_names(images, listings[0].root if len(listings) == 1 else path)
+    names = case_names(images)
     return dict(sorted(zip(names, images, strict=True)))
 
 
@@ -105,7 +105,7 @@ def _checked(listing: Listing, window: Sequence[float] | None, size: int | None 
         mask_inspector(indexed=bool(listing.labels)).facts, mask_files, "Checking masks", problems
     )
     meanings = _meanings(listing, masks)
-    names = case_names([entry.image for entry in entries], listing.root)
+    names = case_names([entry.image for entry in entries])
     cases = [
         _case(name, entry, images[entry.image], masks, listing)
         for name, entry in zip(names, entries, strict=True)

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pydicom
 
@@ -11,6 +12,7 @@ from .scan import LPS_TO_RAS, Geometry, Scan, require_one_slice
 
 PYDICOM_2 = pydicom.__version__.startswith("2.")
 processing = pydicom.pixel_data_handlers if PYDICOM_2 else pydicom.pixels
+split_frames = getattr(pydicom.encaps, "generate_pixel_data_frame" if PYDICOM_2 else "generate_frames")
 
 PATIENT_ID = 0x00100020
 CENTIMETRES = 3  # the code of an ultrasound region's unit
@@ -41,7 +43,10 @@ def read_dicom(path: Path) -> Scan:
 def _pixels(header: pydicom.Dataset) -> np.ndarray:
     if "TransferSyntaxUID" not in header.file_meta:
         header.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-    pixels = header.pixel_array
+    if header.file_meta.TransferSyntaxUID == pydicom.uid.JPEGExtended12Bit and header.BitsStored > 8:
+        pixels = imagecodecs.jpeg8_decode(next(split_frames(header.PixelData)))  # GDCM and Pillow cannot
+    else:
+        pixels = header.pixel_array
     photometric = header.PhotometricInterpretation
     if photometric == "PALETTE COLOR":
         return processing.apply_color_lut(pixels, header)[..., :3]

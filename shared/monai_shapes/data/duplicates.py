@@ -22,6 +22,7 @@ KEYPOINTS, MIN_MATCHES = 250, 20
 MAX_SHIFT, MAX_STRETCH, MIN_OVERLAP = PREVIEW_SIZE // 4, 1.65, 0.4
 FLAT = 0.25  # grey levels; weaker detail has no sign
 MIN_TEXTURE = 0.5  # images with less texture than this share of their area need a closer agreement
+MIN_CROSSINGS = 0.03  # with fewer, the image is a plain drawing, and like any other of that shape
 # Borders and on-screen text agree without any alignment, so that takes more.
 ALIGNED_AGREEMENT, UNMOVED_AGREEMENT = 0.3, 0.5
 
@@ -30,6 +31,7 @@ ALIGNED_AGREEMENT, UNMOVED_AGREEMENT = 0.3, 0.5
 class Features:
     thumbnail: np.ndarray  # band-passed, of unit length
     signs: np.ndarray  # of the fine detail: -1, 0 or 1
+    crossings: float  # how often the sign changes from one pixel to the next
     points: np.ndarray
     descriptors: np.ndarray
 
@@ -53,17 +55,21 @@ def describe(grey: np.ndarray) -> Features:
     coarse = np.sign(coarse) * np.sqrt(np.abs(coarse))
     coarse -= coarse.mean()
     detail = _band_pass(half, 0.75, 2.5)
+    signs = (detail > FLAT).astype(np.int8) - (detail < -FLAT)
     detector = cv2.ORB.create(KEYPOINTS, nlevels=2, edgeThreshold=16, fastThreshold=7)
     keypoints, descriptors = detector.detectAndCompute(grey, None)
     return Features(
         thumbnail=coarse / max(float(np.linalg.norm(coarse)), 1e-6),
-        signs=(detail > FLAT).astype(np.int8) - (detail < -FLAT),
+        signs=signs,
+        crossings=float(np.mean(signs[1:] * signs[:-1] < 0) + np.mean(signs[:, 1:] * signs[:, :-1] < 0)),
         points=np.reshape(cv2.KeyPoint.convert(keypoints), (-1, 2)),
         descriptors=descriptors,
     )
 
 
 def is_same_picture(one: Features, other: Features) -> bool:
+    if min(one.crossings, other.crossings) < MIN_CROSSINGS:
+        return False
     if _agreement(one.signs, other.signs) > UNMOVED_AGREEMENT:
         return True
     transform = _alignment(one, other)

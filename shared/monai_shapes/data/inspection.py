@@ -13,12 +13,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
-from .masks import distinct, filling_values, read_values
+from .masks import MAX_CLASSES, distinct, filling_values, is_photograph, read_values
 from .reading import pixel_hash, read_scan, resize, scale_intensity
 from .scan import Scan
 from .store import cache_folder, digest
 
 PREVIEW_SIZE = 256
+MAX_VALUES = 4096
 EDGE_MARGIN = 0.2  # a value this near to 0 or to the peak, as a share of the peak, may be noise
 DETACHED_HEADERS = (".mhd", ".nhdr")  # their pixels lie in another file, which can change unseen
 
@@ -141,7 +142,7 @@ def _inspect_image(path: Path, size: int | None) -> tuple[ImageFacts, Arrays]:
 def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, Arrays]:
     values, tint, scan = read_values(path, indexed=indexed)
     found = distinct(values)
-    if len(found) > 4096:
+    if len(found) > MAX_CLASSES + 1 and (len(found) > MAX_VALUES or is_photograph(values)):
         raise InputError(f"{path}: it holds {len(found)} different values, so it is not a mask")
     peak = found[-1]
     if len(found) <= 2 or (scan.lossy and not any(abs(v / peak - 0.5) < 0.5 - EDGE_MARGIN for v in found)):

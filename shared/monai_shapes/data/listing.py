@@ -140,16 +140,13 @@ def structure_name(text: str) -> str:
     return re.sub(r"[^\w\-]+", "_", fold_case(text)).strip("_-") or "structure"
 
 
-def case_names(images: Sequence[Path], root: Path) -> list[str]:
+def case_names(images: Sequence[Path]) -> list[str]:
     """File names without extension. Where they collide, the folders come before, then the extension after."""
 
-    def with_folders(path: Path) -> str:
-        folders = Path(os.path.relpath(path.parent, root)).parts
-        return "_".join([*(folder for folder in folders if folder != ".."), stem(path)])
-
+    depth = len(Path(os.path.commonpath(images)).parts) if images else 0
     names = [stem(path) for path in images]
     longer: list[Callable[[str, Path], str]] = [
-        lambda name, path: with_folders(path),
+        lambda name, path: "_".join([*path.parent.parts[depth:], name]),
         lambda name, path: f"{name}_{image_suffix(path.name)[1:]}",
     ]
     for lengthen in longer:

@@ -49,6 +49,12 @@ def filling_values(values: np.ndarray, *, tolerance: int) -> list[int]:
     return distinct(inside) if inside.size else []
 
 
+def is_photograph(values: np.ndarray) -> bool:
+    """In a mask, however noisy or soft, most pixels lie near a few levels."""
+    counts = np.sort(np.histogram(sample(values, 64), bins=16)[0])
+    return bool(counts[-4:].sum() < 0.7 * counts.sum())
+
+
 def sample(values: np.ndarray, size: int) -> np.ndarray:
     """The values under the pixel centres of a size × size grid."""
     rows, columns = ((2 * np.arange(size) + 1) * length // (2 * size) for length in values.shape)

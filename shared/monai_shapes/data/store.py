@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,16 +47,21 @@ def remembered(topic: str, key: str, compute: Callable[[], Any]) -> Any:
     """The JSON result of `compute`, worked out once for each key, however many processes ask."""
     path = cache_folder(topic) / f"{key}.json"
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            write_json(path, compute())
+        with suppress(FileNotFoundError, ValueError):
+            return read_json(path)
+        write_json(path, compute())
         return read_json(path)
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_THREADS)
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
     """`map` on the cores at hand, a chunk at a time, with a progress bar on a terminal."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with (
-        ThreadPoolExecutor(min(cores, MAX_THREADS)) as pool,
+        ThreadPoolExecutor(thread_count()) as pool,
         tqdm(total=len(items), desc=title, delay=1, leave=False, disable=None) as bar,
     ):
         for start in range(0, len(items), CHUNK):
