@@ -20,6 +20,7 @@ from monai_shapes.geometry.disc import (
     from_image,
     grid_points,
     mean_squared_difference,
+    normalising_turn,
     sample_image,
 )
 from monai_shapes.geometry.random_shapes import fill_contour
@@ -87,17 +88,19 @@ def refinement_error(mask: Tensor) -> float:
     return mean_squared_difference(*both).item()
 
 
+def standard_mask(contour: np.ndarray, turn: float = 0.0) -> np.ndarray:
+    """A contour `(n, 2)` filled, turned, and brought to one centroid and area."""
+    moments = cv2.moments(contour.astype(np.float32))
+    centred = contour @ (1, 1j) - complex(moments["m10"], moments["m01"]) / moments["m00"]
+    return fill_contour(centred * np.exp(1j * turn) * 300 / moments["m00"] ** 0.5 + 512 + 512j, 1024)
+
+
 def round_trip_dice(mask: Tensor) -> float:
-    """Dice between a mask's outline and the shape of its signature, after the best similarity transform."""
-    rebuilt = shape_of_signature(harmonic_beltrami_signature(mask))[0]
-    original, rebuilt = (resample_evenly(c, 1024) @ (1, 1j) for c in (outer_contour(mask[0, 0]), rebuilt))
-    original, rebuilt = original - original.mean(), rebuilt - rebuilt.mean()
-    by_start = np.fft.ifft(np.fft.fft(original) * np.fft.fft(rebuilt).conj())
-    rebuilt = rebuilt * by_start[np.abs(by_start).argmax()] / np.vdot(rebuilt, rebuilt)
-    first, second = (
-        fill_contour(c * 450 / np.abs(original).max() + 512 + 512j, 1024) for c in (original, rebuilt)
-    )
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+    """Dice between a mask's outline and the shape of its signature, with the turn of eq. 3 undone."""
+    turn = normalising_turn(beltrami_coefficient(mask_series(mask[0])[0], "rings")).item()
+    original = standard_mask(outer_contour(mask[0, 0]))
+    rebuilt = standard_mask(shape_of_signature(harmonic_beltrami_signature(mask))[0].numpy(), turn)
+    return 2 * np.count_nonzero(original & rebuilt) / (np.count_nonzero(original) + np.count_nonzero(rebuilt))
 
 
 def exact(data: str) -> None:

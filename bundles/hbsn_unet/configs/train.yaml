@@ -17,6 +17,7 @@ presets:
   compact:
     unet: {encoder: efficientnet_b0.ra_in1k, widths: [24, 32, 64]}
     deeplabv3: {encoder: mobilenetv3_large_100.ra_in1k, widths: [32]}
+    output_stride: 16
     image_size: 160
     batch_size: 8
     lr: 2.0e-3
@@ -24,6 +25,7 @@ presets:
   paper:
     unet: {encoder: null, widths: [64, 128, 256, 512]}
     deeplabv3: {encoder: resnet50.a1_in1k, widths: [256]}
+    output_stride: 8
     image_size: 256
     batch_size: 8
     lr: 1.0e-3
@@ -65,6 +67,7 @@ network_def:
   architecture: "@architecture"
   encoder: "@encoder"
   widths: "@widths"
+  output_stride: $@recipe["output_stride"] # DeepLabV3 only
 network: $monai_shapes.prepare_network(@network_def, @train#dataset, device=@device, init_from=@init_from)
 loss:
   _target_: monai_shapes.WithShapeLoss

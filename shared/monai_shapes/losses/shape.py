@@ -14,6 +14,15 @@ from ..geometry.signature import at_least_float32, beltrami_coefficient, mask_se
 from ..networks.hbsn import HBSN
 
 
+def damp_faint(masks: Tensor) -> Tensor:
+    """Masks `(N, H, W)` unchanged, but with less gradient the further their peak is below 0.9.
+
+    The outline of a mask that barely passes ½ moves so fast that it would drown any other loss.
+    """
+    still = masks.detach()
+    return still + (masks - still) * ((still.amax((1, 2), keepdim=True) - 0.5) / 0.4).clamp_max(1)
+
+
 class SignatureLoss(_Loss):
     """Half of mean |ΔB|² (eq. 11, on the authors' scale) at the best turn, for each image and structure.
 
@@ -52,7 +61,7 @@ class SignatureLoss(_Loss):
             with torch.no_grad():
                 wanted = self.signatures(targets[usable])
             losses = losses.masked_scatter(
-                usable, aligned_difference(self.signatures(predictions[usable]), wanted) / 2
+                usable, aligned_difference(self.signatures(damp_faint(predictions[usable])), wanted) / 2
             )
         if self.reduction == "none":
             return losses.view(input.shape[:2])
@@ -95,5 +104,8 @@ class HBSNLoss(SignatureLoss):
             return HBSN(pretrained=True).requires_grad_(False)
 
     def signatures(self, masks: Tensor) -> Tensor:
-        field, _ = self.network.to(masks.device).field(masks[:, None])
+        # Weights that were moved in inference mode could not take part in later training.
+        with torch.inference_mode(False):
+            self.network.to(masks.device)
+        field, _ = self.network.field(masks[:, None])
         return sample_image(field.to(masks.dtype), "rings")

@@ -17,7 +17,8 @@ class HBSNUNet(Segmenter):
     """A U-Net or a DeepLabV3, as `architecture` says, on a timm `encoder`.
 
     `widths` are the U-Net decoder's, finest first; it stops at the encoder level that they reach. Without an
-    encoder it is the original U-Net, which has no ImageNet weights. DeepLabV3's head has the last width.
+    encoder it is the original U-Net, which has no ImageNet weights. DeepLabV3's head has the last width,
+    and works at an `output_stride` of 8 or 16.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class HBSNUNet(Segmenter):
         architecture: str = "unet",
         encoder: str | None = "efficientnet_b0.ra_in1k",
         widths: Sequence[int] = (24, 32, 64),
+        output_stride: int = 16,
     ) -> None:
         super().__init__()
         self.encoder: Encoder | PlainEncoder
@@ -42,9 +44,9 @@ class HBSNUNet(Segmenter):
             )
             self.decoder = UNetDecoder(self.encoder.channels, widths)
         elif architecture == "deeplabv3" and encoder:
-            options = {"out_indices": (-1,), "output_stride": 8}
+            options = {"out_indices": (-1,), "output_stride": output_stride}
             self.encoder = Encoder(encoder, in_channels=in_channels, pretrained=pretrained, **options)
-            self.decoder = AtrousDecoder(self.encoder.channels[-1], widths[-1])
+            self.decoder = AtrousDecoder(self.encoder.channels[-1], widths[-1], output_stride)
         else:
             raise InputError(f"`architecture` is unet, or deeplabv3 with an `encoder`, not {architecture!r}.")
         self.head = nn.Conv2d(self.decoder.width, out_channels, 1)
@@ -74,12 +76,13 @@ class UNetDecoder(nn.Module):
 
 
 class AtrousDecoder(nn.Module):
-    """DeepLabV3's head, with its rates for an output stride of 8."""
+    """DeepLabV3's head, whose atrous filters reach 96, 192 and 288 pixels."""
 
-    def __init__(self, channels: int, width: int) -> None:
+    def __init__(self, channels: int, width: int, stride: int) -> None:
         super().__init__()
         self.width = width
-        self.layers = nn.Sequential(ASPP(channels, (12, 24, 36), width), conv_block(width, width))
+        rates = [reach // stride for reach in (96, 192, 288)]
+        self.layers = nn.Sequential(ASPP(channels, rates, width), conv_block(width, width))
 
     def forward(self, features: Sequence[Tensor]) -> Tensor:
         return self.layers(features[-1])

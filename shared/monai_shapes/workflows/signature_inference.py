@@ -51,7 +51,7 @@ def read_mask(path: Path) -> np.ndarray:
 
 
 class LoadShaped(Transform):
-    """Replaces the path at `image` by the mask's largest piece, cropped, and says at `shape` what was there."""
+    """Replaces the path at `image` by the mask's largest piece, cropped. `shape` says what was there."""
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         mask = read_mask(Path(data["image"]))
