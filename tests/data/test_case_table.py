@@ -1,5 +1,5 @@
 import pytest
-from monai_shapes.data.dataset import open_dataset
+from monai_shapes.data.dataset import find_images, open_dataset
 from monai_shapes.data.folds import assign_folds
 from monai_shapes.errors import InputError
 
@@ -36,6 +36,7 @@ def opened(tmp_path):
         (TABLE.replace(",", " , ").replace("/", "\\"), "utf-8"),
         (TABLE.replace("image,left lung,heart,group", '"Image","Left Lung",HEART,Patient ID'), "utf-8"),
         ("Our images, 2024,,,,\n,,,,,\n" + TABLE.replace("\n", ",,\n\n"), "utf-8"),
+        (TABLE.replace("images/é", "Images/E\u0301").replace("a.png", "A.PNG"), "utf-8"),
         ("sep=;\n" + TABLE.replace(",", ";").replace(";1;", ";1.0;"), "utf-8"),
         (TABLE.replace("\n", ",seen 1/2\n").replace("seen 1/2", "notes", 1), "utf-8"),
     ],
@@ -52,6 +53,11 @@ def test_the_table_reads_as_spreadsheets_save_it(opened, text, encoding):
         "group": [0, 0, 1],
         "fold": [0, 0, 1],
     }
+
+
+def test_inference_skips_no_image_for_a_fault_of_the_table(opened, tmp_path):
+    (tmp_path / "cases.csv").write_text(TABLE.replace("none", "").replace("é2", "é0"), "utf-8")
+    assert list(find_images(tmp_path)) == ["é0", "é1", "é2"]
 
 
 def test_spacing_along_x_is_between_columns(opened):

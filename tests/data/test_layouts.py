@@ -98,6 +98,11 @@ def test_images_may_lie_beside_their_masks(tmp_path):
     assert names(open_dataset(write(tmp_path, "a.png", "a_mask.png", "b.jpg", "b_seg.png"))) == ["a", "b"]
 
 
+def test_an_image_may_end_as_a_mask_does(tmp_path):
+    save(tmp_path / "skin_lesion.png", picture())
+    assert names(open_dataset(write(tmp_path, "skin_lesion_mask.png"))) == ["skin_lesion"]
+
+
 def test_colliding_names_are_made_unique(tmp_path):
     files = ["p1/a.png", "p2/a.png", "p2/b.png", "p2/b.bmp", "p2/c.png"]
     write(tmp_path, *(f"{top}/{file}" for top in ("images", "masks") for file in files))

@@ -33,10 +33,10 @@ def case_table_file(path: Path) -> Listing:
     listing = Listing("cases.csv", path.parent)
     optional = [c for c in header if c == "fold" or GROUP_COLUMN.fullmatch(c) or SPACING_COLUMN.fullmatch(c)]
     others = [column for column in header if column and column not in ("image", *optional)]
-    structures = [
-        c for c in others if any(_names_a_mask(row.get(c, ""), path.parent) for row in rows.values())
-    ]
-    if rows and not structures:
+    structures = [c for c in others if any(_names_a_mask(row.get(c, ""), listing) for row in rows.values())]
+    if not rows:
+        raise InputError(f"{path}: it has no rows below the header")
+    if not structures:
         raise InputError(f"{path}: no column beside `image` names mask files; add one for each structure")
     if len(groups := [column for column in optional if GROUP_COLUMN.fullmatch(column)]) > 1:
         raise InputError(f"{path}: both {' and '.join(groups)} could be the groups; keep one")
@@ -44,7 +44,7 @@ def case_table_file(path: Path) -> Listing:
         listing.notes.append(f"These columns of the table are not used: {', '.join(unused)}.")
     for line, row in rows.items():
         try:
-            listing.entries.append(_entry(row, structures, path.parent))
+            listing.entries.append(_entry(row, structures, listing))
         except ValueError as error:
             listing.problems.append(f"{path}, line {line}: {error}")
     return listing
@@ -79,23 +79,19 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     return header, {line: dict(zip(header, cells, strict=False)) for line, cells in rows.items()}
 
 
-def _names_a_mask(cell: str, root: Path) -> bool:
-    return bool(image_suffix(cell)) or (bool(re.search(r"[/\\]", cell)) and is_image(_path(cell, root)))
+def _names_a_mask(cell: str, listing: Listing) -> bool:
+    return bool(image_suffix(cell)) or (bool(re.search(r"[/\\]", cell)) and is_image(listing.locate(cell)))
 
 
-def _path(cell: str, root: Path) -> Path:
-    return root / cell.replace("\\", "/")
-
-
-def _entry(row: dict[str, str], structures: list[str], root: Path) -> Entry:
+def _entry(row: dict[str, str], structures: list[str], listing: Listing) -> Entry:
     if not row.get("image"):
         raise ValueError("the cell `image` is empty")
-    entry = Entry(_path(row["image"], root), spacing=_spacing(row))
+    entry = Entry(listing.locate(row["image"]), spacing=_spacing(row))
     for column in structures:
         if not (cell := row.get(column, "")):
             raise ValueError(f"the cell `{column}` is empty; name a mask, or write {ABSENT} if it is absent")
         structure = UNNAMED if len(structures) == 1 and column in UNNAMED_COLUMNS else column
-        entry.masks[structure] = [] if cell.lower() == ABSENT else [_path(cell, root)]
+        entry.masks[structure] = [] if cell.lower() == ABSENT else [listing.locate(cell)]
     entry.group = next(
         (fold_case(cell) for c, cell in row.items() if cell and GROUP_COLUMN.fullmatch(c)), None
     )

@@ -14,8 +14,8 @@ from ..errors import InputError
 from .alignment import mask_orientation
 from .cases import Case, LabelledData, MaskFile
 from .inspection import ImageFacts, MaskFacts, image_inspector, mask_inspector
-from .layouts import list_dataset, search
-from .listing import Entry, Listing, case_names, is_image, stem, structure_name, walk
+from .layouts import images_to_predict, list_dataset
+from .listing import Entry, Listing, case_names, stem, structure_name
 from .meaning import UNNAMED, Labels, Meaning, decide_meaning
 from .phantoms import built_in_phantoms
 from .store import in_threads
@@ -76,11 +76,7 @@ def find_images(path: str | Path) -> dict[str, Path]:
         raise InputError(f"{path}: there is no such file or folder")
     if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
         return {stem(path): path}
-    listings = search(path) if path.is_dir() else [list_dataset(path)]
-    images = [entry.image for listing in listings for entry in listing.entries]
-    if path.is_dir():
-        roots = {listing.root for listing in listings}
-        images += [file for file in walk(path) if roots.isdisjoint(file.parents) and is_image(file)]
+    images = images_to_predict(path) if path.is_dir() else [e.image for e in list_dataset(path).entries]
     if not images:
         raise InputError(f"{path}: it holds no image in a supported format")
     images = list(dict.fromkeys(images))
@@ -214,6 +210,8 @@ def _with_defaults(
     if listing.passed_over:
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in sorted(listing.passed_over.items()))
         notes.append(f"Files that are not the data's images are passed over: {kinds}.")
+    if 0 < (unspaced := sum(case.spacing is None for case in cases)) < len(cases):
+        notes.append(f"{unspaced} of {len(cases)} cases have no spacing.")
     coloured = sum(facts.has_colour for facts in images.values())
     channels = listing.channels or (3 if coloured >= COLOUR_SHARE * len(images) else 1)
     if channels == 1 and coloured:

@@ -47,7 +47,7 @@ def decathlon_file(path: Path) -> Listing | None:
         items = description.get(section) or []
         for number, item in enumerate(items if isinstance(items, list) else [items], 1):
             try:
-                listing.entries.append(_entry(item, path.parent))
+                listing.entries.append(_entry(item, listing))
             except ValueError as error:
                 listing.problems.append(f"{path}: item {number} of {section!r} {error}")
     if not listing.entries and not listing.problems:
@@ -64,8 +64,8 @@ def apply_description(listing: Listing, path: Path) -> None:
     """Take the labels and the modality from a `dataset.json`, which any layout may have."""
     description = _read(path)
     modality = description.get("channel_names") or description.get("modality") or {}
-    names = modality.values() if isinstance(modality, dict) else [modality]
-    listing.is_ct = [str(name).strip().upper() for name in names] == ["CT"]
+    first = modality.get("0") if isinstance(modality, dict) else modality
+    listing.is_ct = structure_name(str(first)) == "ct"
     if description.get("labels"):
         try:
             listing.labels = _labels(description["labels"])
@@ -93,7 +93,7 @@ def _lower_keys(content: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in content.items()}
 
 
-def _entry(item: Any, root: Path) -> Entry:
+def _entry(item: Any, listing: Listing) -> Entry:
     fields = _lower_keys(item) if isinstance(item, dict) else {}
     paths = []
     for key in ("image", "label"):
@@ -101,7 +101,7 @@ def _entry(item: Any, root: Path) -> Entry:
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
         if not isinstance(value, str) or not value.strip():
             raise ValueError(f"needs one file name as its {key!r}")
-        paths.append(root / value.strip().replace("\\", "/"))
+        paths.append(listing.locate(value.strip()))
     group, fold = fields.get("group"), fields.get("fold")
     return Entry(
         paths[0],

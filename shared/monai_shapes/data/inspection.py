@@ -110,6 +110,8 @@ def _stamp(path: Path) -> list[int]:
         status = path.stat()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: this system cannot spell that name ({error})") from error
     # Copying tools restore the modification time, but cannot set the change time.
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 

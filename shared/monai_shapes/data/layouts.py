@@ -1,5 +1,6 @@
 """Recognising how a folder of labelled images is laid out."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -13,14 +14,19 @@ from .listing import (
     children,
     find_file,
     fold_case,
+    is_image,
     stem_key,
     structure_name,
     subfolders,
+    walk,
 )
 from .meaning import UNNAMED
 from .published import busi, isic, jsrt
 from .reading import image_suffix
 
+logger = logging.getLogger(__name__)
+
+NNUNET_TEST_IMAGES = "imagesTs"
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 MASK_FOLDERS = ("masks", "labels", "mask", "label")
 SEARCH_DEPTH = 2
@@ -101,20 +107,41 @@ def paired_folders(folder: Path) -> Listing | None:
 
 def side_by_side(folder: Path) -> Listing | None:
     """`a.png` beside `a_mask.png`."""
-    files = _files_in(folder)
-    keys = {stem_key(file) for file in files}
-    masks = {file: None for file in files if MASK_SUFFIX.search(stem_key(file))}
-    if not any(MASK_SUFFIX.sub("", stem_key(mask)) in keys for mask in masks):
+    keys = {stem_key(file) for file in _files_in(folder)}
+    owners = {MASK_SUFFIX.sub("", key) for key in keys if MASK_SUFFIX.search(key)} & keys
+    if not owners:
         return None
-    listing = Listing("images beside their masks", folder)
-    files = listing.images_in(folder)
-    listing.entries = [Entry(file) for file in files if not MASK_SUFFIX.search(stem_key(file))]
-    listing.add_masks(
-        UNNAMED,
-        [file for file in files if MASK_SUFFIX.search(stem_key(file))],
-        lambda path: f"{path.parent}/{stem_key(path)}",
-    )
+    listing, masks = Listing("images beside their masks", folder), []
+    for file in listing.images_in(folder):
+        if MASK_SUFFIX.search(stem_key(file)) and stem_key(file) not in owners:
+            masks.append(file)
+        else:
+            listing.entries.append(Entry(file))
+    listing.add_masks(UNNAMED, masks, lambda path: f"{path.parent}/{stem_key(path)}")
     return listing
+
+
+def images_to_predict(folder: Path) -> list[Path]:
+    """All images in and below a folder. Of a labelled layout, only those in its folders of images."""
+    images = [file for file in walk(folder) if is_image(file)]
+    try:
+        listings = search(folder)
+    except InputError as error:
+        logger.warning("%s. All images in the folder are taken.", error)
+        return images
+    listed = {entry.image: entry for listing in listings for entry in listing.entries}
+    masks = {mask for entry in listed.values() for paths in entry.masks.values() for mask in paths}
+    roots, homes = {listing.root for listing in listings}, {image.parent for image in listed}
+
+    def is_wanted(file: Path) -> bool:
+        if roots.isdisjoint(file.parents) or file.parent.name == NNUNET_TEST_IMAGES:
+            return True
+        return file.parent in homes and file not in masks and not MASK_SUFFIX.search(stem_key(file))
+
+    wanted = list(dict.fromkeys([*listed, *filter(is_wanted, images)]))
+    if left_out := len(set(images).difference(wanted)):
+        logger.info("%d files are taken for the masks of labelled data, and are not predicted.", left_out)
+    return wanted
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -48,6 +48,21 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)  # files that are no images, by extension
+    _spellings: dict[Path, dict[str, Path]] = field(default_factory=dict)
+
+    def locate(self, text: str) -> Path:
+        """The file that a table names. As on Windows, backslashes part folders and letter case is free."""
+        path = self.root / text.replace("\\", "/")
+        return path if os.path.lexists(path) else self._respelled(path)
+
+    def _respelled(self, path: Path) -> Path:
+        if os.path.lexists(path) or path.parent == path:
+            return path
+        folder = self._respelled(path.parent)
+        if folder not in self._spellings:
+            inside = children(folder) if os.path.isdir(folder) else []  # noqa: PTH112 (it never raises)
+            self._spellings[folder] = {fold_case(child.name): child for child in inside}
+        return self._spellings[folder].get(fold_case(path.name), folder / path.name)
 
     def images_in(self, folder: Path) -> list[Path]:
         """The image files in and below a folder."""
@@ -137,7 +152,7 @@ def stem_key(path: Path) -> str:
 
 def structure_name(text: str) -> str:
     """A name that is safe as a folder and as a metric's key."""
-    return re.sub(r"[^\w\-]+", "_", fold_case(text)).strip("_-") or "structure"
+    return re.sub(r"[^\w\-]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_-") or "structure"
 
 
 def case_names(images: Sequence[Path]) -> list[str]:
