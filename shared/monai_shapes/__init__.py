@@ -34,6 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "LHMCFLoss": "losses.lhmcf",
     "LHMCFNet": "networks.lhmcf.network",
+    "lhmcf_pictures": "reports.lhmcf_pictures",
     "PyramidUNet": "networks.pyramid_unet",
     "SPGNet": "networks.spgnet.network",
     "SPGNetLoss": "losses.spgnet",

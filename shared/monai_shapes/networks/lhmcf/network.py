@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +28,7 @@ class LHMCFNet(Segmenter):
         encoder, widths: see `Backbone`.
         features: the width D of the feature space.
         token_grid: the foreground is remembered as `token_grid`² tokens.
-        denoiser_width: the channels of the mask denoiser.
+        denoiser_width, denoiser_dilation: see `MaskDenoiser`.
         heaviside, heaviside_width: H(φ) is ½ + arctan(φ/ε)/π ("arctan") or σ(φ/ε) ("logistic"); and ε.
         max_time_step: the bound on Δt.
         stages: K.
@@ -49,9 +50,10 @@ class LHMCFNet(Segmenter):
         features: int = 32,
         token_grid: int = 4,
         denoiser_width: int = 16,
+        denoiser_dilation: int = 2,
         heaviside: str = "logistic",
         heaviside_width: float = 0.25,
-        max_time_step: float = 3.0,
+        max_time_step: float = 6.0,
         stages: int = 2,
         hyperbolic: bool = True,
         damping: float | None = None,
@@ -61,9 +63,8 @@ class LHMCFNet(Segmenter):
     ) -> None:
         super().__init__()
         _require_switches(hyperbolic=hyperbolic, deep_prior=deep_prior, mean_evolution=mean_evolution)
-        _require_counts(
-            features=features, token_grid=token_grid, denoiser_width=denoiser_width, stages=stages
-        )
+        _require_counts(features=features, token_grid=token_grid, stages=stages)
+        _require_counts(denoiser_width=denoiser_width, denoiser_dilation=denoiser_dilation)
         _require_positive(heaviside_width=heaviside_width, max_time_step=max_time_step)
         if heaviside not in ("arctan", "logistic"):
             raise InputError(f"`heaviside` is arctan or logistic, not {heaviside!r}.")
@@ -82,15 +83,14 @@ class LHMCFNet(Segmenter):
         self.head = nn.Conv2d(features, out_channels, 1)
         # Most pixels are background; starting from that saves the first epochs.
         nn.init.constant_(self.head.get_parameter("bias"), -2 * heaviside_width)
+        denoiser = partial(
+            MaskDenoiser, out_channels, features=features, width=denoiser_width, dilation=denoiser_dilation
+        )
         self.stages: Sequence[Stage] = nn.ModuleList(  # type: ignore[assignment]
             Stage(
                 out_channels,
                 features=features,
-                denoiser=(
-                    MaskDenoiser(out_channels, features=features, width=denoiser_width)
-                    if deep_prior
-                    else None
-                ),
+                denoiser=denoiser() if deep_prior else None,
                 mean_evolution=MeanEvolution(features) if mean_evolution else None,
                 hyperbolic=hyperbolic,
                 damping=damping,
