@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+# The tests run side by side, and so do the commands that they start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+
 REPOSITORY = Path(__file__).parents[1]
 
 

@@ -24,7 +24,6 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     text = table.columns.intersection(TEXT_COLUMNS)
     return table.assign(**{c: table[c].str.replace(f"^'{FORMULA_START}", r"\1", regex=True) for c in text})

@@ -38,8 +38,8 @@ class Encoder(nn.Module):
             if not pretrained:
                 raise
             raise InputError(
-                f"The ImageNet weights of {name} could not be loaded ({type(error).__name__}). To work offline, "
-                "pass `--pretrained FILE` with a copy of them, or `--pretrained False` to do without."
+                f"The ImageNet weights of {name} could not be loaded ({type(error).__name__}). "
+                "Offline, pass `--pretrained FILE` with a copy of them, or `--pretrained False`."
             ) from error
         self.channels: list[int] = self.stages.feature_info.channels()
         self.strides: list[int] = self.stages.feature_info.reduction()

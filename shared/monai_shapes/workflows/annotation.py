@@ -51,7 +51,7 @@ def train_in_place(config: Config) -> None:
         copy_weights(model, previous_weights_file(bundle))
     record_seen_images(model, seen_images([model]) | {data.cases[row].pixel_hash for row in training_rows})
     freeze(bundle, fixed)
-    sentence = f"Segments {', '.join(data.structures)}; last trained on {len(training)} images, and not scored since."
+    sentence = f"Segments {', '.join(data.structures)}; last trained on {len(training)} images, unscored."
     describe(bundle, sentence, eval_metrics={})
     save_tensors(portable_weights(parser.get_parsed_content("network_def")), model)
 

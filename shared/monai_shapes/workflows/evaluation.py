@@ -74,5 +74,5 @@ def _matching_channels(structures: list[str], data: LabelledData) -> list[int]:
 def _leak_notes(files: list[Path], data: LabelledData) -> tuple[str, ...]:
     seen = seen_images(files)
     count = sum(case.pixel_hash in seen for case in data.cases)
-    note = f"Leak: the bundle was trained on {count} of these {len(data.cases)} images, so the scores are too high."
+    note = f"Leak: the bundle was trained on {count} of these {len(data.cases)} images, and scores too high."
     return (note,) if count else ()

@@ -108,9 +108,8 @@ class FoldTraining:
         weights = self.network.state_dict()
         if not (np.isfinite(row["loss"]) and all(tensor.isfinite().all() for tensor in weights.values())):
             raise InputError(
-                f"{self.title}: training diverged in epoch {row['epoch']}: the loss or the weights became NaN "
-                f"or infinite at a learning rate of {row['lr']:.2g}. Lower `lr` or `shape_weight`, "
-                "and use a new `output_dir`."
+                f"{self.title}: training diverged in epoch {row['epoch']}: the loss or the weights are NaN "
+                "or infinite. Lower `lr` or `shape_weight`, and use a new `output_dir`."
             )
         self.history.append(row)
         self.progress.set_postfix(

@@ -14,6 +14,10 @@ from .config import Config
 Rule = tuple[Callable[[Any], bool], str]
 
 
+# The standard ids that hold no option.
+BUILT = ("imports", "data", "splits", "network")
+
+
 def _whole(least: int) -> Rule:
     return lambda value: type(value) is int and value >= least, f"a whole number from {least}"
 
@@ -100,7 +104,7 @@ def plain_values(parser: ConfigParser) -> dict[str, Any]:
     names = [
         name
         for name, raw in parser.get().items()
-        if not isinstance(raw, dict) and raw not in ("@run", parser["run"]) and name != "imports"
+        if not isinstance(raw, dict) and raw not in ("@run", parser["run"]) and name not in BUILT
     ]
     return {name: value for name in names if _is_plain(value := parser.get_parsed_content(name))}
 

@@ -1,6 +1,5 @@
 """A run folder that several jobs may fill, and that keeps to one set of settings."""
 
-import errno
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,25 +60,16 @@ class Run:
             "versions": {"monai-shapes": __version__} | {name: version(name) for name in LIBRARIES},
             "data": _describe(data, splits, notes),
         }
-        if self.folder.is_file():
-            raise OSError(errno.ENOTDIR, "`output_dir` is a file", str(self.folder))
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.lock():
-            started = (self.folder / "run.json").exists()
-            problems = _differences(self.record, record) if started else self._foreign_files()
-            if (
-                (stored := self.folder / "splits.csv").exists()
-                and not problems
-                and not _holds(stored, splits)
-            ):
-                problems.append("its splits.csv has other cases, groups or folds")
-            if problems:
-                raise InputError(
-                    f"{self.folder} is in use: {'; '.join(problems)}. Choose another `output_dir`."
-                )
-            if not started:
-                write_json(self.folder / "run.json", record)
-            write_table(splits, stored)
+            if not (self.folder / "run.json").exists():
+                self._refuse(self._foreign_files() or self._other_splits(splits))
+            elif not (problems := _differences(self.record, record) or self._other_splits(splits)):
+                record = self.record
+            elif self._has_begun():
+                self._refuse(problems)
+            write_json(self.folder / "run.json", record)
+            write_table(splits, self.folder / "splits.csv")
 
     def fold_folder(self, fold: int | str) -> Path:
         return self.folder / f"fold_{fold}"
@@ -122,6 +112,26 @@ class Run:
         write_report(self.folder)
         return summary
 
+    def _refuse(self, problems: list[str]) -> None:
+        if problems:
+            raise InputError(f"{self.folder} is in use: {'; '.join(problems)}. Choose another `output_dir`.")
+
+    def _has_begun(self) -> bool:
+        """A run that failed before its first epoch has nothing to lose, and may start with other settings."""
+        try:
+            for path in self.folder.glob(".fold_*.lock"):
+                with FileLock(path, blocking=False):
+                    pass
+        except Timeout:
+            return True
+        return any(self.folder.glob("fold_*/*"))
+
+    def _other_splits(self, splits: pd.DataFrame) -> list[str]:
+        path, columns = self.folder / "splits.csv", ["case", "group", "fold"]
+        stored = read_table(path).reindex(columns=columns) if path.exists() else splits[columns]
+        same = stored.to_dict("list") == splits[columns].to_dict("list")
+        return [] if same else ["its splits.csv has other cases, groups or folds"]
+
     def _foreign_files(self) -> list[str]:
         found = [path.name for pattern in CONTENTS for path in self.folder.glob(pattern)]
         return [f"it holds {', '.join(found)}, which no run wrote"] if found else []
@@ -142,16 +152,10 @@ def _describe(data: LabelledData, splits: pd.DataFrame, notes: tuple[str, ...]) 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     before, now = ({"bundle": record["bundle"]} | record["settings"] for record in (old, new))
     if old["data"]["fingerprint"] != new["data"]["fingerprint"]:
-        return [
-            f"the images or masks have changed ({old['data']['cases']} cases then, {new['data']['cases']} now)"
-        ]
+        then, today = old["data"]["cases"], new["data"]["cases"]
+        return [f"the images or masks have changed ({then} cases then, {today} now)"]
     return [
         f"`{name}` was {before.get(name)!r} and is now {now.get(name)!r}"
         for name in sorted(before.keys() | now.keys())
         if before.get(name) != now.get(name)
     ]
-
-
-def _holds(path: Path, splits: pd.DataFrame) -> bool:
-    columns = ["case", "group", "fold"]
-    return read_table(path).reindex(columns=columns).to_dict("list") == splits[columns].to_dict("list")

@@ -15,36 +15,32 @@ INCIDENTAL = (*PATH_OPTIONS, "fold", "device", "upload_pictures")
 
 
 def run_settings(config: Config, parser: ConfigParser) -> dict[str, Any]:
-    """The options' values, and then everything else in the config, by id."""
-    options = plain_values(parser)
-    rest = {name: raw for name, raw in config.content.items() if name not in options}
-    for name in ("imports", "presets", "run"):
-        rest.pop(name, None)
-    settings = {name: value for name, value in (options | _flat(rest)).items() if name not in INCIDENTAL}
+    """By id: the options' values, the components' literal arguments, and whatever the user overrode."""
+    components = {name: raw for name, raw in config.content.items() if isinstance(raw, dict)}
+    components.pop("presets", None)
+    settings = config.overrides() | _literals(components) | plain_values(parser)
     if isinstance(settings.get("pretrained"), str):
         settings["pretrained"] = Path(settings["pretrained"]).name
-    return json.loads(json.dumps(settings, default=str))
+    lasting = {name: value for name, value in settings.items() if name not in INCIDENTAL}
+    return json.loads(json.dumps(lasting, default=str))
 
 
 def repeating_command(config: Config, run_id: str) -> str:
     """For the whole run, from any directory."""
-    overrides = {
-        name: value for name, value in config.overrides().items() if name != "fold" or value == "none"
-    }
     words = ["python", "-m", "monai.bundle", "run", run_id, "--config_file", str(config.file)]
-    for name, value in overrides.items():
-        words += [f"--{name}", str(value.absolute() if isinstance(value, Path) else value)]
+    for name, value in config.overrides().items():
+        if name != "fold" or value == "none":
+            words += [f"--{name}", str(value.absolute() if isinstance(value, Path) else value)]
     return shlex.join(words)
 
 
-def _flat(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Leaves by id, but for those that only refer to another id."""
+def _literals(content: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in content.items():
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             value = dict(enumerate(value))
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}#")
-        elif not (isinstance(value, str) and value.startswith("@")):
+            flat |= _literals(value, f"{prefix}{key}#")
+        elif not str(value).startswith(("@", "$")):
             flat[f"{prefix}{key}"] = value
     return flat

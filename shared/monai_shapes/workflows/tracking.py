@@ -59,8 +59,8 @@ class Tracker:
         self.thread.join(None if self.is_local else SECONDS_TO_WAIT_FOR_A_SERVER)
         if self.thread.is_alive() or self.failure:
             logger.warning(
-                "MLflow is not up to date (%s). Everything is in %s; the same command logs it without training "
-                "again.",
+                "MLflow is not up to date (%s). Everything is in %s; the same command logs it, "
+                "without training again.",
                 "no answer" if self.thread.is_alive() else type(self.failure).__name__,
                 self.run.folder,
             )
@@ -112,7 +112,8 @@ class Tracker:
             run_id = found[0].info.run_id
             self.client.update_run(run_id, "RUNNING")
         elif fold == ALL:
-            name = f"{record['bundle']} {self.run.folder.resolve().name if self.sends_pictures else record['id'][:8]}"
+            title = self.run.folder.resolve().name if self.sends_pictures else record["id"][:8]
+            name = f"{record['bundle']} {title}"
             run_id = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
         else:
             tags["mlflow.parentRunId"] = self.run_ids[ALL]

@@ -90,8 +90,9 @@ def _describe_training(bundle: Path, summary: dict[str, Any], folds: list[int | 
     details = f"\n```\n{closing_table(scores)}\n```\n"
     if scores:
         details += (
-            f"\nEach score is out of fold, with `{summary['settings']['split']}` folds. `models/model.pt` is fold "
-            f"{folds[0]}'s network. Inference averages those in `models/folds/`, which no unseen image has scored.\n"
+            f"\nEach score is out of fold, with `{summary['settings']['split']}` folds. "
+            f"`models/model.pt` is fold {folds[0]}'s network. Inference averages the networks in "
+            "`models/folds/`; that average has no score of its own.\n"
         )
     overall = scores[MEAN][ALL] if scores else {}
     describe(

@@ -94,8 +94,9 @@ class CrossValidation:
         seen = seen_images(self.source)
         if leaked := [case.image for case in self.data.cases if case.pixel_hash in seen]:
             raise InputError(
-                f"{self.option('init_from')} was trained on {len(leaked)} of these images, such as {leaked[0]}, so "
-                "no fold would be unseen. Leave them out, drop `init_from`, or train unscored with `--fold none`."
+                f"{self.option('init_from')} was trained on {len(leaked)} of these images, such as "
+                f"{leaked[0]}, so the folds would leak. Leave them out, drop `init_from`, or train without "
+                "scores by `--fold none`."
             )
 
     def _claim(self) -> None:

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test test-full benchmark
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/python -m monai.bundle run training --config_file bundles/conformal_unet/configs/train.yaml \
+		--output_dir runs/demo --pretrained False --image_size 64 --epochs 20
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-full: test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+benchmark: install
+	$(BIN)/python -m scripts.benchmarks $(ARGS)
