@@ -49,6 +49,13 @@ def parameter_regressor(channels: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), last)
 
 
+def pooled_classifier(channels: int, classes: int) -> nn.Sequential:
+    """Starts by finding every class unlikely, as all but one are."""
+    last = nn.Linear(channels, classes)
+    nn.init.constant_(last.bias, -3.0)
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), last)
+
+
 class ContourHead(nn.Module):
     """Gives the cluster logits `(B, S, K)` and the contours L⁰ to Lᵗ, `(1 + refinements, B, S, P, 2)`."""
 
@@ -70,7 +77,7 @@ class ContourHead(nn.Module):
         self.classifier = (
             timm.create_model(design.classifier, in_chans=in_channels, num_classes=classes)
             if design.classifier
-            else nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels[-1], classes))
+            else pooled_classifier(channels[-1], classes)
         )
         self.regressor = parameter_regressor(channels[-2], structures * (design.modes + POSE_SIZE))
         self.refinements = nn.ModuleList(
@@ -93,7 +100,9 @@ class ContourHead(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         masks = logits.detach().float().sigmoid()
         per_structure = (*masks.shape[:2], -1)
-        class_logits = self.classifier(image if self.design.classifier else features[-1]).view(per_structure)
+        # The classes are noisy, and their gradient would swamp the mask's in a shared encoder.
+        seen = image if self.design.classifier else features[-1].detach()
+        class_logits = self.classifier(seen).view(per_structure)
         parameters = self.regressor(shape_features).view(per_structure)
         deformation, pose = parameters.split([self.design.modes, POSE_SIZE], -1)
         contours = [self.priors(class_logits, deformation, pose, self._frames(masks))]

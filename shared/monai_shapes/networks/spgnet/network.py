@@ -22,10 +22,14 @@ EDGE_STEEPNESS = 16
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """A preset's sizes. `encoder` names a timm EfficientNet; None is the paper's U-Net."""
+    """A preset's sizes. `encoder` names a timm EfficientNet; None is the paper's U-Net.
+
+    `logit_gain` multiplies the last layer, which would otherwise spend a short training on growing.
+    """
 
     encoder: str | None
     widths: tuple[int, ...]
+    logit_gain: float
     bottleneck_kernel: int
     points: int
     contour: ContourDesign
@@ -35,6 +39,7 @@ PRESETS = {
     "compact": Design(
         encoder="efficientnet_b0.ra_in1k",
         widths=(24, 32, 64, 64),
+        logit_gain=4,
         bottleneck_kernel=1,
         points=64,
         contour=ContourDesign(
@@ -50,6 +55,7 @@ PRESETS = {
     "paper": Design(
         encoder=None,
         widths=(64, 128, 256, 512, 1024),
+        logit_gain=1,
         bottleneck_kernel=3,
         points=128,
         contour=ContourDesign(
@@ -96,7 +102,8 @@ class SPGNet(Segmenter):
             else UNetPath(in_channels=in_channels, widths=design.widths)
         )
         self.head = nn.Conv2d(design.widths[0], out_channels, 1)
-        nn.init.constant_(self.head.get_parameter("bias"), -2.0)  # Most pixels are background.
+        self.logit_gain = design.logit_gain
+        nn.init.constant_(self.head.get_parameter("bias"), -2 / self.logit_gain)  # Mostly background.
         self.shape_levels = nn.ModuleList()
         if row >= VARIANTS.index("dcm"):
             self.shape_levels.extend(
@@ -156,4 +163,5 @@ class SPGNet(Segmenter):
             if self.shape_levels:
                 features[level], shape_features = self.shape_levels[level](features[level], shape_features)
             features.append(stage(features[level]))
-        return resize_like(self.head(self.path.decode(features)), image), features, shape_features
+        logits = self.logit_gain * self.head(self.path.decode(features))
+        return resize_like(logits, image), features, shape_features
