@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torchvision.ops import roi_align
+
 from monai_shapes.data.cache import cached_pixels
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.geometry.landmarks import mask_landmarks
@@ -15,8 +18,6 @@ from monai_shapes.losses.spgnet import SPGNetLoss
 from monai_shapes.networks.pyramid_unet import PyramidUNet
 from monai_shapes.networks.spgnet.network import SPGNet
 from monai_shapes.networks.spgnet.refinement import crop_patches
-from torch import Tensor, nn
-from torchvision.ops import roi_align
 
 from .timing import Comparison, print_table, seconds
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 from matplotlib.path import Path as Polygon
+from PIL import Image
+
 from monai_shapes.geometry.landmarks import mask_landmarks, sample_by_curvature
 from monai_shapes.geometry.polygons import mask_frame, polygon_coverage, polygon_frame
-from PIL import Image
 
 
 def pixel_centres(height, width):

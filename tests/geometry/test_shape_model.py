@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from monai_shapes.errors import InputError
-from monai_shapes.geometry import shape_model
-from monai_shapes.geometry.shape_model import align, fit_shape_model, principal_modes, procrustes_distances
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
+
+from monai_shapes.errors import InputError
+from monai_shapes.geometry import shape_model
+from monai_shapes.geometry.shape_model import align, fit_shape_model, principal_modes, procrustes_distances
 
 CIRCLE = np.exp(2j * np.pi * np.arange(32) / 32)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+
 from monai_shapes.geometry.landmarks import mask_landmarks
 from monai_shapes.geometry.polygons import polygon_coverage
 from monai_shapes.losses.dice_bce import DiceBCELoss

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from torchvision.ops import roi_align
+
 from monai_shapes.errors import InputError
 from monai_shapes.geometry.polygons import polygon_coverage, polygon_frame
 from monai_shapes.losses.spgnet import SPGNetLoss
@@ -9,7 +11,6 @@ from monai_shapes.networks.spgnet.priors import ShapePriors, apply_pose
 from monai_shapes.networks.spgnet.refinement import crop_patches
 from monai_shapes.networks.spgnet.segmentation_path import PretrainedPath
 from monai_shapes.reports.spgnet_pictures import spgnet_pictures
-from torchvision.ops import roi_align
 
 
 def ellipses(count, size=64):
