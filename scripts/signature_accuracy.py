@@ -2,6 +2,7 @@
 
 python -m scripts.signature_accuracy exact DATA
 python -m scripts.signature_accuracy network DATA
+python -m scripts.signature_accuracy picture docs/images/signature.png
 
 DATA holds busi/, kvasir/, isic/ and chest/. Masks are taken at their native size.
 """
@@ -14,6 +15,9 @@ import fire
 import numpy as np
 import pandas as pd
 import torch
+from numpy.polynomial.polynomial import polyval
+from torch import Tensor
+
 from monai_shapes.geometry.contours import outer_contour, resample_evenly
 from monai_shapes.geometry.disc import (
     aligned_difference,
@@ -33,10 +37,10 @@ from monai_shapes.geometry.signature import (
     mask_series,
 )
 from monai_shapes.losses.hbsn_training import paper_distance
+from monai_shapes.metrics.signature_distance import crop_and_shrink
 from monai_shapes.networks.hbsn import HBSN
+from monai_shapes.reports.signature_plot import plot_signature
 from monai_shapes.transforms.random_shape import fixed_shapes
-from numpy.polynomial.polynomial import polyval
-from torch import Tensor
 
 MASK_FILES = {
     "busi": "**/*_mask*.png",
@@ -108,9 +112,8 @@ def exact(data: str) -> None:
         solved = from_image(contour_signature(ellipse(ratio)[None].float()))
         error = mean_squared_difference(solved, ellipse_signature(ratio)).item()
         centre = harmonic_beltrami_signature(soft_ellipse(ratio, turn=0.5))[0, :, 64, 64].norm().item()
-        print(
-            f"{ratio}:1 ellipse: mean |ΔB|² {error:.1e}; |B(0)| off by {centre - (ratio - 1) / (ratio + 1):.4f}"
-        )
+        offset = centre - (ratio - 1) / (ratio + 1)
+        print(f"{ratio}:1 ellipse: mean |ΔB|² {error:.1e}; |B(0)| off by {offset:.4f}")
     for name in MASK_FILES:
         peaks = torch.stack(
             [harmonic_beltrami_signature(m).norm(dim=1).max() for m in real_masks(Path(data), name)]
@@ -149,5 +152,12 @@ def network(data: str, weights: bool | str = True, shapes: int = 2000) -> None:
         print(f"\n{name}: {len(errors)} masks\n{errors.agg(['mean', 'median', 'sem']).round(4).to_string()}")
 
 
+def picture(path: str) -> None:
+    """The example in the documentation."""
+    mask = fixed_shapes(1, seed=3)[0]["label"]
+    signature = harmonic_beltrami_signature(mask[None])[0]
+    plot_signature(signature, crop_and_shrink(mask[0].numpy() > 0)).savefig(path)
+
+
 if __name__ == "__main__":
-    fire.Fire({"exact": exact, "network": network})
+    fire.Fire({"exact": exact, "network": network, "picture": picture})

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from hbs.hbs import get_hbs
 from hbs.utils.boundary import get_boundary
+
 from monai_shapes.geometry.random_shapes import fill_contour, random_welded_shape
 from monai_shapes.geometry.signature import harmonic_beltrami_signature
 from monai_shapes.losses.dice_bce import DiceBCELoss

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from monai_shapes.geometry.contours import outer_contour, resample_evenly
 from monai_shapes.geometry.pieces import holds_a_shape, is_one_shape
 from monai_shapes.geometry.random_shapes import random_mask, soften

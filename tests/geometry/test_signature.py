@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 from hbs.hbs import get_hbs
+from scipy.interpolate import LinearNDInterpolator
+
 from monai_shapes.errors import InputError
 from monai_shapes.geometry.contours import outer_contour, resample_evenly
 from monai_shapes.geometry.disc import (
@@ -24,8 +26,6 @@ from monai_shapes.geometry.signature import (
 )
 from monai_shapes.geometry.welding import cis, conformal_welding, weld
 from monai_shapes.metrics.signature_distance import signature_distance
-from scipy.interpolate import LinearNDInterpolator
-
 from scripts.signature_accuracy import (
     MASK_FILES,
     ellipse,

@@ -4,6 +4,8 @@ Points are (x, y) = (column, row), with pixel centres at whole numbers; as compl
 outline runs the way that makes its signed area positive: clockwise on a screen, where y points down.
 """
 
+from typing import Any, cast
+
 import contourpy
 import cv2
 import numpy as np
@@ -31,10 +33,9 @@ def outer_contour(mask: ArrayLike) -> np.ndarray | None:
     window = np.zeros((crop.shape[0] + 2, crop.shape[1] + 2))
     window[1:-1, 1:-1] = crop
     tracer = contourpy.contour_generator(z=window, line_type="ChunkCombinedOffset")
-    (points,), (offsets,) = tracer.lines(LEVEL)
+    (points,), (offsets,) = cast(Any, tracer.lines(LEVEL))
     if points is None:
         return None
-    points, offsets = np.asarray(points), np.asarray(offsets, dtype=int)
     x, y = points.T
     swept = np.concatenate([[0], np.cumsum(x[:-1] * y[1:] - x[1:] * y[:-1]) / 2])
     areas = swept[offsets[1:] - 1] - swept[offsets[:-1]]

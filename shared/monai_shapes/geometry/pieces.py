@@ -13,15 +13,15 @@ STRAY_SHARE = 0.05
 
 def holds_a_shape(mask: np.ndarray) -> bool:
     """Whether some piece has 16 pixels or more."""
-    return np.count_nonzero(largest_piece(mask > LEVEL)) >= LEAST_PIXELS
+    return cv2.countNonZero(largest_piece(mask > LEVEL)) >= LEAST_PIXELS
 
 
 def is_one_shape(mask: np.ndarray) -> bool:
     """Whether the mask is one piece of 16 pixels or more without holes, but for 5% of that piece."""
     inside = mask > LEVEL
     piece = largest_piece(inside)
-    area = np.count_nonzero(piece)
-    return area >= LEAST_PIXELS and np.count_nonzero(piece != inside) <= STRAY_SHARE * area
+    area, strays = cv2.countNonZero(piece), int(np.count_nonzero(piece != inside))
+    return area >= LEAST_PIXELS and strays <= STRAY_SHARE * area
 
 
 def largest_piece(inside: np.ndarray) -> np.ndarray:

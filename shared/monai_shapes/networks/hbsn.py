@@ -44,7 +44,7 @@ class HBSN(nn.Module):
         # Weights would load under other values of these two, and give wrong answers.
         self.register_buffer("trained_with", torch.tensor([view_size, guided]))
         self.register_load_state_dict_pre_hook(_check_trained_with)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         if pretrained:
             self._load(WEIGHTS if pretrained is True else Path(pretrained))
 
