@@ -18,12 +18,13 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
+from PIL import Image
+
 from monai_shapes.data.cache import cached_pixels
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.data.folds import assign_folds
 from monai_shapes.data.phantoms import draw_phantom
 from monai_shapes.data.store import in_threads, thread_count
-from PIL import Image
 
 from .timing import Comparison, print_table, seconds
 
@@ -59,7 +60,8 @@ def kvasir(folder: Path, *, repeats: int = 1) -> list[Comparison]:
 
     with TemporaryDirectory() as scratch, empty_cache():
         copy = Path(shutil.copytree(folder, Path(scratch, "kvasir"), copy_function=shutil.copyfile))
-        items = [{"image": case.image, "label": case.masks[0].path} for case in open_dataset(copy).cases]
+        cases = open_dataset(copy, size=SIZE).cases
+        items = [{"image": case.image, "label": case.masks[0].path} for case in cases]
         keys = ["image", "label"]
         stock = Compose(
             [

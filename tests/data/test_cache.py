@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from monai_shapes.data import inspection
 from monai_shapes.data.cache import cached_pixels
 from monai_shapes.data.dataset import open_dataset
@@ -12,7 +13,6 @@ from monai_shapes.data.folds import assign_folds
 from monai_shapes.data.phantoms import write_phantoms
 from monai_shapes.data.reading import read_scan, to_grid
 from monai_shapes.errors import InputError
-
 from tests.data.makers import box, pairs, picture, save
 
 

@@ -1,8 +1,8 @@
 import pytest
+
 from monai_shapes.data.dataset import find_images, open_dataset
 from monai_shapes.data.folds import assign_folds
 from monai_shapes.errors import InputError
-
 from tests.data.makers import box, picture, save
 
 TABLE = """image,left lung,heart,group,fold,spacing

@@ -5,11 +5,11 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
 from monai_shapes.data import download as module
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.data.download import Archive, Source, download
 from monai_shapes.errors import InputError
-
 from tests.data.makers import box, pairs
 
 

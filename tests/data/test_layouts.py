@@ -3,12 +3,12 @@ import logging
 
 import numpy as np
 import pytest
+from PIL import Image
+
 from monai_shapes.data.cache import cached_pixels
 from monai_shapes.data.dataset import find_images, open_dataset
 from monai_shapes.data.folds import assign_folds
 from monai_shapes.errors import InputError
-from PIL import Image
-
 from tests.data.makers import box, pairs, picture, save, save_dicom, save_nifti
 
 

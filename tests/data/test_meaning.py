@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from monai_shapes.data.dataset import from_datalist, open_dataset
-from monai_shapes.errors import InputError
 from PIL import Image
 
+from monai_shapes.data.dataset import from_datalist, open_dataset
+from monai_shapes.errors import InputError
 from tests.data.makers import SHAPE, box, exif, pairs, picture, save, save_dicom, save_nifti
 
 TRUTH = box() > 0

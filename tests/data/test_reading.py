@@ -11,12 +11,12 @@ import pydicom
 import pytest
 import SimpleITK
 import tifffile
+from PIL import Image, ImageOps
+
 from monai_shapes.data.reading import read_scan, resize, to_grid
 from monai_shapes.data.scan import Scan
 from monai_shapes.data.writing import write_mask
 from monai_shapes.errors import InputError
-from PIL import Image, ImageOps
-
 from tests.data.makers import box, exif, picture, save, save_dicom, save_nifti
 
 GREY = picture()
@@ -88,6 +88,15 @@ def test_exif_rotation_agrees_with_pillow_and_can_be_undone(tmp_path, orientatio
     with Image.open(path) as stored:
         assert np.array_equal(scan.pixels, ImageOps.exif_transpose(stored))
         assert np.array_equal(scan.as_stored(scan.pixels), stored)
+
+
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}, {"keep_rgb": True}])
+def test_a_colour_jpeg_decodes_as_in_pillow_and_not_when_cut(tmp_path, options):
+    path = save(tmp_path / "a.jpg", np.dstack([picture(seed) for seed in range(3)]), **options)
+    assert np.array_equal(read_scan(path).pixels, Image.open(path))
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="truncated"):
+        read_scan(path)
 
 
 def test_colours_keep_their_order_in_a_cmyk_jpeg(tmp_path):

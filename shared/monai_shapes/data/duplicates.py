@@ -109,7 +109,7 @@ def _propose(thumbnails: np.ndarray) -> list[tuple[int, int, int]]:
     flat, neighbours = thumbnails.reshape(count, -1), min(NEIGHBOURS, count - 1)
     for start in range(0, count if neighbours else 0, BLOCK):
         block = np.moveaxis(thumbnails[start : start + BLOCK], 0, -1)
-        rows = np.arange(block.shape[-1], dtype=np.intp)
+        rows: np.ndarray = np.arange(block.shape[-1])
         similarity = flat[start : start + BLOCK] @ flat.T
         similarity[rows, start + rows] = -np.inf
         for _ in range(neighbours):

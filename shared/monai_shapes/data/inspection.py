@@ -69,7 +69,9 @@ class Inspector(Generic[Facts]):
                 return self.kind(**known)
         facts, arrays = self.decode(path)
         fields = {name: getattr(facts, name) for name in facts.__dataclass_fields__}
-        packed = {name: imagecodecs.lz4_encode(array.tobytes()) for name, array in arrays.items()}
+        packed: dict[str, Any] = {
+            name: imagecodecs.lz4_encode(array.tobytes()) for name, array in arrays.items()
+        }
         contents = [(name, array.dtype.str, array.shape, len(packed[name])) for name, array in arrays.items()]
         with atomic_path(record) as partial:
             partial.write_bytes(

@@ -12,6 +12,7 @@ from .scan import MAX_PIXELS, ORIENTATIONS, Scan, require_one_slice, upright
 JSRT_SIDE, JSRT_SPACING, JSRT_DARKEST = 2048, 0.175, 4095
 # A JPEG with a preview or a depth map opens as "MPO"; its first frame is the picture.
 JPEG_FORMATS = ("JPEG", "MPO")
+JPEG_END = b"\xff\xd9"
 PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 JPEG_IN_TIFF = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
@@ -30,6 +31,12 @@ def read_picture(path: Path) -> Scan:
         indices = None
         if picture.format == "PNG" and picture.mode[0] == "R" and ";16" in str(picture.tile[0][3]):
             pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep the high bytes only
+        elif (
+            picture.format == "JPEG"
+            and picture.mode == "RGB"
+            and (raw := path.read_bytes()).endswith(JPEG_END)
+        ):
+            pixels = imagecodecs.jpeg8_decode(raw)  # faster than Pillow, but blind to truncation
         elif picture.mode == "P":
             indices, pixels = np.asarray(picture), np.asarray(picture.convert("RGBA"))
         elif picture.mode == "CMYK":

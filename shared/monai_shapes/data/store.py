@@ -5,10 +5,11 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 from filelock import FileLock
 from platformdirs import user_cache_dir
 from tqdm import tqdm
@@ -61,6 +62,7 @@ def thread_count() -> int:
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
     """`map` on the cores at hand, a chunk at a time, with a progress bar on a terminal."""
     with (
+        _serial_opencv(),
         ThreadPoolExecutor(thread_count()) as pool,
         tqdm(total=len(items), desc=title, delay=1, leave=False, disable=None) as bar,
     ):
@@ -68,3 +70,14 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], title: str
             for result in pool.map(work, items[start : start + CHUNK]):
                 bar.update()
                 yield result
+
+
+@contextmanager
+def _serial_opencv() -> Iterator[None]:
+    """OpenCV's own threads would only compete with ours."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
