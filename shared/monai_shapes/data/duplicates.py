@@ -133,7 +133,7 @@ def _alignment(one: Features, other: Features) -> np.ndarray | None:
     distances, nearest = cv2.batchDistance(
         one.descriptors, other.descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
     )
-    targets = other.points[nearest[:, 0]]
+    targets = other.points[nearest[:, 0].astype(int)]
     distinctive = distances[:, 0] < 0.85 * distances[:, 1]
     matched = distinctive & (np.abs(targets - one.points).max(axis=1) < MAX_SHIFT)
     if matched.sum() < MIN_MATCHES:
