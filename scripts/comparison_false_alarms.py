@@ -4,9 +4,10 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+
 from monai_shapes.reports.compare import COMPARED
 from monai_shapes.reports.differences import LEVEL, UNCLEAR, paired_differences
-from scipy import stats
 
 FOLDS = 5
 SCENARIOS = {

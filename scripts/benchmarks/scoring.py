@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 from monai import metrics
+
 from monai_shapes.metrics.regions import crop_together, dice
 from monai_shapes.metrics.scores import SURFACE_TOLERANCE, score_masks
 from monai_shapes.metrics.surfaces import SurfaceDistances

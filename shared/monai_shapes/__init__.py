@@ -1,75 +1,65 @@
 """Shape-aware 2D medical image segmentation with MONAI bundles."""
 
-from importlib import import_module
-from typing import Any
+import sys
+from pathlib import PurePath
 
-_HOMES = {
-    "RandConformal": "transforms.conformal",
-    "RandConformald": "transforms.conformal",
-    "conformal_points": "geometry.conformal",
-    "conformal_warp": "geometry.conformal",
-    "BatchAugmentation": "transforms.augmentation",
-    "DiceBCELoss": "losses.dice_bce",
-    "ExactHBSLoss": "losses.shape",
-    "HBSN": "networks.hbsn",
-    "HBSNTrainingLoss": "losses.hbsn_training",
-    "RandShaped": "transforms.random_shape",
-    "fixed_shapes": "transforms.random_shape",
-    "FieldInferer": "workflows.signature_training",
-    "run_signature_training": "workflows.signature_training",
-    "FilterMuon": "workflows.signature_optimizer",
-    "HBSNUNet": "networks.hbsn_unet",
-    "contour_signature": "geometry.signature",
-    "shape_of_signature": "geometry.reconstruction",
-    "signature_distance": "metrics.signature_distance",
-    "plot_signature": "reports.signature_plot",
-    "LoadShaped": "workflows.signature_inference",
-    "SignatureInferer": "workflows.signature_inference",
-    "SignatureWriter": "workflows.signature_inference",
-    "mask_datalist": "workflows.signature_inference",
-    "run_signature_inference": "workflows.signature_inference",
-    "HBSNLoss": "losses.shape",
-    "WithShapeLoss": "losses.with_shape",
-    "harmonic_beltrami_signature": "geometry.signature",
-    "InputError": "errors",
-    "LHMCFLoss": "losses.lhmcf",
-    "LHMCFNet": "networks.lhmcf.network",
-    "lhmcf_pictures": "reports.lhmcf_pictures",
-    "PyramidUNet": "networks.pyramid_unet",
-    "SPGNet": "networks.spgnet.network",
-    "SPGNetLoss": "losses.spgnet",
-    "fit_shape_model": "geometry.shape_model",
-    "mask_landmarks": "geometry.landmarks",
-    "spgnet_pictures": "reports.spgnet_pictures",
-    "open_dataset": "data.dataset",
-    "assign_folds": "data.folds",
-    "write_phantoms": "data.phantoms",
-    "LoadScand": "transforms.native",
-    "NativeMasksd": "transforms.native",
-    "LabelMapd": "transforms.native",
-    "GridBatch": "workflows.batches",
-    "GridDataset": "workflows.batches",
-    "held_out_rows": "workflows.batches",
-    "masks_and_labels": "workflows.batches",
-    "shuffled_loader": "workflows.batches",
-    "training_rows": "workflows.batches",
-    "bundle_folder": "workflows.config",
-    "ProbabilityInferer": "workflows.ensemble",
-    "run_evaluation": "workflows.evaluation",
-    "prepare_network": "workflows.fold",
-    "MixedPrecisionInferer": "workflows.hardware",
-    "default_device": "workflows.hardware",
-    "FolderEvaluator": "workflows.inference",
-    "image_datalist": "workflows.inference",
-    "run_inference": "workflows.inference",
-    "PredictionWriter": "workflows.prediction_writer",
-    "ScheduleHandler": "workflows.schedule",
-    "epochs_for": "workflows.schedule",
-    "run_training": "workflows.training",
-}
+from .version import __version__
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+# MONAI finds a short name only in a module that is loaded, so everything public is imported here.
+# The `monai-shapes` command reads no config, and starts several seconds sooner without it.
+if PurePath(sys.argv[0]).stem != "monai-shapes":
+    from .data.dataset import open_dataset
+    from .data.folds import assign_folds
+    from .data.phantoms import write_phantoms
+    from .errors import InputError
+    from .geometry.conformal import conformal_points, conformal_warp
+    from .geometry.landmarks import mask_landmarks
+    from .geometry.reconstruction import shape_of_signature
+    from .geometry.shape_model import fit_shape_model
+    from .geometry.signature import contour_signature, harmonic_beltrami_signature
+    from .losses.dice_bce import DiceBCELoss
+    from .losses.hbsn_training import HBSNTrainingLoss
+    from .losses.lhmcf import LHMCFLoss
+    from .losses.shape import ExactHBSLoss, HBSNLoss
+    from .losses.spgnet import SPGNetLoss
+    from .losses.with_shape import WithShapeLoss
+    from .metrics.signature_distance import signature_distance
+    from .networks.hbsn import HBSN
+    from .networks.hbsn_unet import HBSNUNet
+    from .networks.lhmcf.network import LHMCFNet
+    from .networks.pyramid_unet import PyramidUNet
+    from .networks.segmenter import Segmenter
+    from .networks.spgnet.network import SPGNet
+    from .reports.lhmcf_pictures import lhmcf_pictures
+    from .reports.signature_plot import plot_signature
+    from .reports.spgnet_pictures import spgnet_pictures
+    from .transforms.augmentation import BatchAugmentation
+    from .transforms.conformal import RandConformal, RandConformald
+    from .transforms.native import LabelMapd, LoadScand, NativeMasksd
+    from .transforms.random_shape import RandShaped, fixed_shapes
+    from .workflows.batches import (
+        GridBatch,
+        GridDataset,
+        held_out_rows,
+        masks_and_labels,
+        shuffled_loader,
+        training_rows,
+    )
+    from .workflows.config import bundle_folder
+    from .workflows.ensemble import ProbabilityInferer
+    from .workflows.evaluation import run_evaluation
+    from .workflows.fold import prepare_network
+    from .workflows.hardware import MixedPrecisionInferer, default_device
+    from .workflows.inference import FolderEvaluator, image_datalist, run_inference
+    from .workflows.prediction_writer import PredictionWriter
+    from .workflows.schedule import ScheduleHandler, epochs_for
+    from .workflows.signature_inference import (
+        LoadShaped,
+        SignatureInferer,
+        SignatureWriter,
+        mask_datalist,
+        run_signature_inference,
+    )
+    from .workflows.signature_optimizer import FilterMuon
+    from .workflows.signature_training import FieldInferer, run_signature_training
+    from .workflows.training import run_training

@@ -13,6 +13,8 @@ class OutputFolder:
     """Keeps a hidden list of the digests of what it has written. A mask that a user has edited is theirs."""
 
     def __init__(self, root: Path) -> None:
+        if root.is_file():
+            raise InputError(f"{root} is a file. Name a folder for the results.")
         self.root = root
         self.ledger = root / ".monai-shapes-wrote"
         self.digests = set(self.ledger.read_text().split()) if self.ledger.is_file() else set()

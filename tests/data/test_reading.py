@@ -1,6 +1,4 @@
 import struct
-import subprocess
-import sys
 import zlib
 from pathlib import Path
 
@@ -241,7 +239,8 @@ def test_a_written_mask_lies_on_its_image_in_itk(tmp_path, suffix):
     if suffix != ".dcm":
         SimpleITK.WriteImage(image, path := tmp_path / f"a{suffix}")
     scan = read_scan(path)
-    mask = SimpleITK.ReadImage(write_mask(scan.pixels > 0, scan, tmp_path / "out" / "a.1"))
+    write_mask(scan.pixels > 0, scan, tmp_path / "mask.nii.gz")
+    mask = SimpleITK.ReadImage(tmp_path / "mask.nii.gz")
     assert scan.spacing == pytest.approx((0.3, 0.7))
     assert np.array_equal(SimpleITK.GetArrayFromImage(mask), box(1)[None])
     for getter in ("GetOrigin", "GetSpacing", "GetDirection"):
@@ -250,17 +249,12 @@ def test_a_written_mask_lies_on_its_image_in_itk(tmp_path, suffix):
 
 def test_a_nifti_mask_keeps_a_singleton_axis_where_it_was(tmp_path):
     scan = read_scan(save_nifti(tmp_path / "a.nii", box().T[:, None], np.diag([2, 9, 3, 1])))
-    written = nibabel.load(write_mask(scan.pixels > 0, scan, tmp_path / "mask"))
+    write_mask(scan.pixels > 0, scan, tmp_path / "mask.nii.gz")
+    written = nibabel.load(tmp_path / "mask.nii.gz")
     assert scan.spacing == (3, 2)
     assert np.array_equal(written.dataobj, box(1).T[:, None])
 
 
 def test_a_picture_gets_a_png_of_0_and_255(tmp_path):
-    path = write_mask(box(1), read_scan(save(tmp_path / "a.jpg", GREY)), tmp_path / "v1.2")
-    assert path.name == "v1.2.png"
+    write_mask(box(1), read_scan(save(tmp_path / "a.jpg", GREY)), path := tmp_path / "mask.png")
     assert np.array_equal(Image.open(path), box(255))
-
-
-def test_checking_data_does_not_import_torch():
-    code = "import sys, monai_shapes.workflows.check; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 from monai import metrics
+from scipy import ndimage
+
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.metrics.regions import count_pieces_and_holes
 from monai_shapes.metrics.scores import score_masks
-from scipy import ndimage
 
 
 def blobs(seed, *, shape=(90, 140), smoothness=6):

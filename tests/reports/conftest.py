@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+
 from monai_shapes.files import write_json
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.summary import summarise
 from monai_shapes.run_folder import FORMAT_VERSION
 from monai_shapes.tables import write_table
-from PIL import Image
 
 
 @pytest.fixture

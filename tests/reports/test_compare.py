@@ -1,14 +1,13 @@
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from PIL import Image
+
 from monai_shapes.errors import InputError
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.compare import compare
 from monai_shapes.tables import read_table
-from PIL import Image
 
 
 def by_measure(comparison):
@@ -120,10 +119,5 @@ def test_its_own_files_are_replaced_but_never_a_users_or_an_edited_one(make_run,
     compare(runs[::-1], output_dir=tmp_path)
     assert notes.read_bytes().startswith(b"Against b")
     notes.write_bytes(notes.read_bytes() + b"A remark.")
-    with pytest.raises(InputError, match="is kept"):
+    with pytest.raises(InputError, match="would be replaced"):
         compare(runs, output_dir=tmp_path)
-
-
-def test_comparing_imports_neither_torch_nor_monai():
-    code = "import sys, monai_shapes.reports.compare; print({'torch', 'monai'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

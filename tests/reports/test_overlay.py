@@ -1,6 +1,7 @@
 import numpy as np
-from monai_shapes.reports.overlay import STRUCTURE_COLOURS, contact_sheet, overlay
 from PIL import Image, ImageColor
+
+from monai_shapes.reports.overlay import STRUCTURE_COLOURS, contact_sheet, overlay
 
 
 def test_truth_is_tinted_and_prediction_is_outlined_where_they_lie():

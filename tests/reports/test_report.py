@@ -3,12 +3,13 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
+
 from monai_shapes.errors import InputError
 from monai_shapes.files import read_json, write_json
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.report import write_report
 from monai_shapes.reports.summary import summarise
-from PIL import Image
 
 
 class Page(HTMLParser):

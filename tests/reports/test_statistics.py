@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from monai_shapes.reports.statistics import bootstrap_intervals, sign_flip_test, t_test_p
 from scipy import stats
 
+from monai_shapes.reports.statistics import bootstrap_intervals, sign_flip_test, t_test_p
 from scripts.comparison_false_alarms import rates
 
 

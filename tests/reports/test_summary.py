@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.summary import closing_table, flat_scores, summarise
 

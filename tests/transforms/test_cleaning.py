@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from monai_shapes.transforms.cleaning import clean_mask
 from scipy import ndimage
+
+from monai_shapes.transforms.cleaning import clean_mask
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -94,7 +94,7 @@ def test_a_users_masks_and_corrections_are_never_replaced(trained, phantoms, tmp
 
 
 def test_an_untrained_bundle_says_how_to_get_weights(phantoms, tmp_path):
-    with pytest.raises(InputError, match="no trained weights.*run training"):
+    with pytest.raises(InputError, match=r"no trained weights.*run training"):
         predict(BUNDLES / "conformal_unet", tmp_path, dataset_dir=phantoms)
     assert not list(tmp_path.iterdir())
 
@@ -104,7 +104,7 @@ def test_weights_that_do_not_fit_are_an_error(trained, phantoms, tmp_path):
     weights = torch.load(bundle / "models" / "model.pt", weights_only=True)
     del weights["head.bias"]
     torch.save(weights, bundle / "models" / "model.pt")
-    with pytest.raises(InputError, match="model.pt.*do not fit"):
+    with pytest.raises(InputError, match=r"model.pt.*do not fit"):
         predict(bundle, tmp_path, dataset_dir=phantoms)
 
 

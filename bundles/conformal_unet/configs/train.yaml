@@ -37,7 +37,7 @@ device: $monai_shapes.default_device()
 upload_pictures: false # to a remote MLflow server, with file names
 bundle_root: $monai_shapes.bundle_folder()
 
-data: $monai_shapes.open_dataset(@dataset_dir, include_normal=@include_normal, window=@window)
+data: $monai_shapes.open_dataset(@dataset_dir, size=@image_size, include_normal=@include_normal, window=@window)
 splits: $monai_shapes.assign_folds(@data, folds=@folds, split=@split, split_seed=@split_seed)
 channels: $@data.channels
 structures: $@data.structures

@@ -19,6 +19,18 @@ def resize_like(features: Tensor, reference: Tensor) -> Tensor:
     return F.interpolate(features, size=reference.shape[-2:], mode="bilinear")
 
 
+class LogitHead(nn.Conv2d):
+    """The last 1×1 layer. It starts at "mostly background", and `gain` spares a short training growing it."""
+
+    def __init__(self, in_channels: int, out_channels: int, *, gain: float = 4.0) -> None:
+        super().__init__(in_channels, out_channels, 1)
+        self.gain = gain
+        nn.init.constant_(self.get_parameter("bias"), -2 / gain)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.gain * super().forward(input)
+
+
 class PyramidDecoder(nn.Module):
     """Merges an encoder's feature maps, coarse to fine, into one map of `widths[0]` channels at the finest.
 

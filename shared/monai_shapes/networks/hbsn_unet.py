@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torchvision.models.segmentation.deeplabv3 import ASPP
 
 from ..errors import InputError
-from .decoder import conv_block, resize_like
+from .decoder import LogitHead, conv_block, resize_like
 from .encoder import Encoder
 from .hbsn_parts import PlainEncoder, double_block
 from .segmenter import Segmenter
@@ -49,8 +49,7 @@ class HBSNUNet(Segmenter):
             self.decoder = AtrousDecoder(self.encoder.channels[-1], widths[-1], output_stride)
         else:
             raise InputError(f"`architecture` is unet, or deeplabv3 with an `encoder`, not {architecture!r}.")
-        self.head = nn.Conv2d(self.decoder.width, out_channels, 1)
-        nn.init.constant_(self.head.get_parameter("bias"), -2.0)
+        self.head = LogitHead(self.decoder.width, out_channels)
 
     def forward(self, image: Tensor) -> Tensor:
         return resize_like(self.head(self.decoder(self.encoder(image))), image)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from .decoder import PyramidDecoder, resize_like
+from .decoder import LogitHead, PyramidDecoder, resize_like
 from .encoder import Encoder
 from .segmenter import Segmenter
 
@@ -25,9 +25,7 @@ class PyramidUNet(Segmenter):
         levels = tuple(range(-len(widths), 0))
         self.encoder = Encoder(encoder, in_channels=in_channels, pretrained=pretrained, out_indices=levels)
         self.decoder = PyramidDecoder(self.encoder.channels, widths)
-        self.head = nn.Conv2d(widths[0], out_channels, 1)
-        # Most pixels are background; starting from that saves the first epochs.
-        nn.init.constant_(self.head.get_parameter("bias"), -2.0)
+        self.head = LogitHead(widths[0], out_channels)
 
     def forward(self, image: Tensor) -> Tensor:
         return resize_like(self.head(self.decoder(self.encoder(image))), image)

@@ -1,39 +1,31 @@
 """A comparison's plot, and writing its files without touching anything of the user's."""
 
-import hashlib
-import tempfile
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..errors import InputError
-from ..files import atomic_path, write_text
+from ..files import write_text
+from ..outputs import OutputFolder
 from ..tables import write_table
 from .charts import ACCENT, ALERT, INK, chart_style
 from .comparison import SHOWN, Comparison, measure_title
 from .text import printable
 
 FILES = ("comparison.csv", "comparison.md", "comparison.tex", "comparison.png")
-# The digests of all that was written here, which tell our own files from a user's, or from ours once edited.
-LEDGER = ".monai-shapes-comparison"
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the comparison's tables and plot.")
-    ledger = folder / LEDGER
-    written = set(ledger.read_text().split()) if ledger.is_file() else set()
-    for path in (folder / name for name in FILES):
-        if path.exists() and not (path.is_file() and _digest(path.read_bytes()) in written):
-            raise InputError(
-                f"{path} is not as `compare` wrote it, and is kept. Move it, or name another folder."
-            )
-    contents = _rendered(comparison)
-    write_text(ledger, "\n".join(sorted(written | set(map(_digest, contents.values())))))
-    for name, content in contents.items():
-        with atomic_path(folder / name) as partial:
-            partial.write_bytes(content)
+    output = OutputFolder(folder)
+    csv, markdown, latex, plot = paths = [folder / name for name in FILES]
+    output.refuse_to_replace(paths)
+    with output.writing(csv) as partial:
+        write_table(comparison.table, partial)
+    for path, text in ((markdown, comparison.markdown()), (latex, comparison.latex())):
+        with output.writing(path) as partial:
+            write_text(partial, text)
+    with output.writing(plot) as partial, chart_style():
+        difference_plot(comparison).savefig(partial, dpi=130)
 
 
 def difference_plot(comparison: Comparison) -> Figure:
@@ -58,17 +50,3 @@ def difference_plot(comparison: Comparison) -> Figure:
     figure.suptitle(printable(comparison.title), fontsize=11)
     figure.supxlabel("Differences with simultaneous 95% intervals. Blue: better. Orange: worse.", fontsize=9)
     return figure
-
-
-def _rendered(comparison: Comparison) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as scratch, chart_style():
-        csv, markdown, latex, plot = paths = [Path(scratch, name) for name in FILES]
-        write_table(comparison.table, csv)
-        write_text(markdown, comparison.markdown())
-        write_text(latex, comparison.latex())
-        difference_plot(comparison).savefig(plot, dpi=130)
-        return {path.name: path.read_bytes() for path in paths}
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -1,10 +1,7 @@
 """`monai-shapes check`: what a data set holds, its folds, and a look at its masks."""
 
-import hashlib
-import io
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -18,14 +15,13 @@ from ..data.listing import CONTACT_SHEET
 from ..data.reading import read_scan, to_grid
 from ..data.store import in_threads, remembered
 from ..errors import InputError
-from ..files import atomic_path, read_json, write_json
 from ..metrics.regions import count_pieces_and_holes, crop_together
+from ..outputs import OutputFolder
 from ..reports.overlay import contact_sheet, overlay
 from ..reports.text import printable, terminal_table
 from ..tables import write_table
 
 DEFAULT_FOLDER = "monai-shapes-check"
-RECEIPT = ".check.json"  # the hashes of what the last check wrote here
 TILES, TILE_SIZE = 36, 256
 
 
@@ -48,7 +44,14 @@ def check(
     splits = assign_folds(data, folds=folds, split=split, split_seed=split_seed)
     print(_describe_folds(data, splits))
     folder = Path(output_dir or DEFAULT_FOLDER).expanduser()
-    _write_own_files(folder, {"splits.csv": _csv(splits), CONTACT_SHEET: _sheet(data, topology)})
+    if (folder / "run.json").exists():
+        raise InputError(f"{folder} is a run folder, and its splits.csv must stay. Choose another one.")
+    output = OutputFolder(folder)
+    output.refuse_to_replace([folder / "splits.csv", folder / CONTACT_SHEET])
+    with output.writing(folder / "splits.csv") as partial:
+        write_table(splits, partial)
+    with output.writing(folder / CONTACT_SHEET) as partial:
+        _sheet(data, topology).save(partial, quality=88)
     print(f"\nNo problems found. Wrote splits.csv and {CONTACT_SHEET} in {folder}")
     return splits
 
@@ -108,14 +111,8 @@ def _aligned(lines: dict[str, str]) -> str:
     return "\n".join(f"{title:<12}{text}" for title, text in lines.items())
 
 
-def _csv(splits: pd.DataFrame) -> bytes:
-    with TemporaryDirectory() as scratch:
-        write_table(splits, Path(scratch, "splits.csv"))
-        return Path(scratch, "splits.csv").read_bytes()
-
-
-def _sheet(data: LabelledData, topology: np.ndarray) -> bytes:
-    """A JPEG of the six oddest masks, by their pieces and holes, and an even sample of the rest."""
+def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
+    """The six oddest masks, by their pieces and holes, and an even sample of the rest."""
     oddness = np.abs(topology - [1, 0]).sum(axis=(1, 2))
     ranked = np.argsort(-oddness, kind="stable").tolist()
     odd = [index for index in ranked[:6] if oddness[index]]
@@ -128,28 +125,4 @@ def _sheet(data: LabelledData, topology: np.ndarray) -> bytes:
         return overlay(np.moveaxis(grid, 0, -1), data.read_masks(case), size=TILE_SIZE)
 
     tiles = dict(zip((case.name for case in cases), in_threads(tile, cases, "Drawing"), strict=True))
-    jpeg = io.BytesIO()
-    contact_sheet(tiles, size=TILE_SIZE).save(jpeg, format="JPEG", quality=88)
-    return jpeg.getvalue()
-
-
-def _write_own_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Replace a file only if a check wrote it and nobody has edited it since."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Choose another --output_dir.")
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    receipt = read_json(folder / RECEIPT) if (folder / RECEIPT).exists() else {}
-    for name in filter(lambda name: (folder / name).exists(), files):
-        found = hashlib.sha256((folder / name).read_bytes()).hexdigest()
-        # A run's folds stay as they are, even if a check wrote them first.
-        replaceable = found == receipt.get(name) and not (
-            name == "splits.csv" and (folder / "run.json").exists()
-        )
-        if found != hashes[name] and not replaceable:
-            raise InputError(
-                f"{folder / name} exists, and is not this command's. Choose another --output_dir."
-            )
-    for name, content in files.items():
-        with atomic_path(folder / name) as partial:
-            partial.write_bytes(content)
-    write_json(folder / RECEIPT, hashes)
+    return contact_sheet(tiles, size=TILE_SIZE)

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 from ..errors import InputError
 from .config import Config
+from .export import PACKAGE_FOLDER
 from .options import refuse_unknown_options
 
-PACKAGE = __name__.partition(".")[0]
+IS_BUNDLED = __name__.startswith("scripts.")
 
 
 @contextmanager
@@ -17,6 +18,8 @@ def bundle_command(config_name: str) -> Iterator[Config]:
     """Yield the running config. On the command line a failure ends with its cause, not MONAI's wrappers."""
     try:
         config = Config.running(config_name)
+        if IS_BUNDLED and PACKAGE_FOLDER.resolve().parent != config.bundle:
+            raise InputError(f"The code in {PACKAGE_FOLDER} was loaded in place of this bundle's. Run again.")
         refuse_unknown_options(config)
         yield config
     except KeyboardInterrupt:
@@ -32,7 +35,8 @@ def bundle_command(config_name: str) -> Iterator[Config]:
             traceback.print_exception(cause)
         sys.exit(f"\nError: {cause}")
     finally:
-        _forget_bundled_code()
+        if IS_BUNDLED:
+            forget_scripts()
 
 
 def telling_cause(error: BaseException) -> BaseException:
@@ -46,8 +50,7 @@ def _on_command_line() -> bool:
     return getattr(sys.modules["__main__"].__spec__, "name", None) == "monai.bundle.__main__"
 
 
-def _forget_bundled_code() -> None:
+def forget_scripts() -> None:
     """Every self-contained bundle calls its code `scripts`. The next one in this process must get its own."""
-    if PACKAGE == "scripts":
-        for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
-            del sys.modules[name]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "scripts"]:
+        del sys.modules[name]

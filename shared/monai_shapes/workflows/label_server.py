@@ -25,6 +25,13 @@ DEPENDENCIES = (
     *("schedule", "timeloop", "expiringdict", "expiring_dict", "watchdog", "girder-client"),
     *("passlib", "pyjwt", "bcrypt", "einops", "psutil", "jsonschema", "tensorboard"),
 )
+# MONAI Label's own launcher, and the trainings that it starts, fail on any list of origins.
+START_SERVER = """
+import os, uvicorn
+from monailabel.app import app, settings
+del os.environ["MONAI_LABEL_CORS_ORIGINS"]
+uvicorn.run(app, host="127.0.0.1", port=settings.MONAI_LABEL_SERVER_PORT)
+"""
 # MONAI Label takes a model with one of these in its name for another kind of task.
 RESERVED = re.compile("deepedit|deepgrow|detection|classification")
 
@@ -52,18 +59,23 @@ def serve(bundles: Sequence[str], *, studies: Path, app: Path, environment: Path
     if not (app / "main.py").exists():
         shutil.copyfile(stock_app / "main.py", app / "main.py")
     patterns = [f"*{spelling}" for suffix in DECODERS for spelling in (suffix, suffix.upper())]
+    (app / "logs").mkdir(exist_ok=True)
     settings = {
+        "MONAI_LABEL_APP_DIR": str(app.resolve()),
+        "MONAI_LABEL_APP_CONF": json.dumps(
+            {"models": ",".join(names), "zoo_source": "local", "sam2": "false"}
+        ),
+        "MONAI_LABEL_STUDIES": str(studies.resolve()),
+        "MONAI_LABEL_SERVER_PORT": str(port),
         "MONAI_LABEL_DATASTORE_FILE_EXT": json.dumps(patterns),
         # By default any web page that is open in the user's browser could read the images.
         "MONAI_LABEL_CORS_ORIGINS": json.dumps([f"http://127.0.0.1:{port}"]),
         "MLFLOW_DISABLE_TELEMETRY": "true",
+        "PYTHONPATH": str(app.resolve()),
+        "PYTHONSAFEPATH": "1",
     }
     python = str(environment.absolute() / "bin" / "python")
-    command = [python, "-P", "-m", "monailabel.main", "start_server", "--host", "127.0.0.1"]
-    command += ["--port", str(port), "--app", str(app), "--studies", str(studies)]
-    for key, value in {"models": ",".join(names), "zoo_source": "local", "sam2": "false"}.items():
-        command += ["--conf", key, value]
-    os.execve(python, command, settings | os.environ)
+    os.execve(python, [python, "-c", START_SERVER], os.environ | settings)
 
 
 def _add_bundle(source: Path, models: Path) -> str:

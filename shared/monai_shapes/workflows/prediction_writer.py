@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.writing import mask_path, write_mask
+from ..data.writing import mask_suffix, write_mask
 from ..files import write_json
 from ..metrics.regions import count_pieces_and_holes
 from ..outputs import OutputFolder
@@ -40,10 +40,8 @@ class PredictionWriter:
         scan = item["scan"]
         for index, (structure, mask) in enumerate(zip(self.structures, item["masks"], strict=True)):
             stem, votes = self.output.root / structure / item["case"], item["votes"][:, index].numpy()
-            with self.output.writing(mask_path(scan, stem)) as partial:
-                write_mask(mask, scan, partial.with_name("tmp" + partial.name.replace(".", "-"))).replace(
-                    partial
-                )
+            with self.output.writing(Path(f"{stem}{mask_suffix(scan)}")) as partial:
+                write_mask(mask, scan, partial)
             if self.save_probabilities:
                 with self.output.writing(Path(f"{stem}.npy")) as partial:
                     np.save(partial, at_native_size(votes.mean(0), mask.shape).astype(np.float16))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...geometry.polygons import polygon_coverage
-from ..decoder import resize_like
+from ..decoder import LogitHead, resize_like
 from ..segmenter import Segmenter
 from .contour_head import ContourDesign, ContourHead
 from .segmentation_path import PretrainedPath, UNetPath
@@ -101,9 +101,7 @@ class SPGNet(Segmenter):
             if design.encoder
             else UNetPath(in_channels=in_channels, widths=design.widths)
         )
-        self.head = nn.Conv2d(design.widths[0], out_channels, 1)
-        self.logit_gain = design.logit_gain
-        nn.init.constant_(self.head.get_parameter("bias"), -2 / self.logit_gain)  # Mostly background.
+        self.head = LogitHead(design.widths[0], out_channels, gain=design.logit_gain)
         self.shape_levels = nn.ModuleList()
         if row >= VARIANTS.index("dcm"):
             self.shape_levels.extend(
@@ -163,5 +161,5 @@ class SPGNet(Segmenter):
             if self.shape_levels:
                 features[level], shape_features = self.shape_levels[level](features[level], shape_features)
             features.append(stage(features[level]))
-        logits = self.logit_gain * self.head(self.path.decode(features))
+        logits = self.head(self.path.decode(features))
         return resize_like(logits, image), features, shape_features

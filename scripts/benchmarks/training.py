@@ -1,0 +1,115 @@
+"""A training epoch of each bundle, beside the same network and loss in a stock MONAI trainer."""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from ignite.engine import Engine, Events
+from monai import transforms
+from monai.bundle import ConfigParser
+from monai.data import CacheDataset, DataLoader
+from monai.engines import SupervisedTrainer
+from PIL import Image
+
+from monai_shapes import LHMCFNet, SPGNet
+from monai_shapes.data.phantoms import draw_phantom
+from monai_shapes.workflows.config import Config
+from monai_shapes.workflows.export import find_bundle
+from monai_shapes.workflows.fold import FoldTraining, without_validation
+
+from .timing import Comparison, print_table
+
+BUNDLES = ("conformal_unet", "hbsn_unet", "spgnet", "lhmcf_net")
+KEYS = ("image", "label")
+# MONAI cannot split their training outputs by sample, which it does by default.
+SEVERAL_OUTPUTS = (SPGNet, LHMCFNet)
+
+
+def write_cases(folder: Path, count: int, *, scale: int) -> list[dict[str, str]]:
+    """Grey phantoms of about `scale` × (100 × 140) pixels."""
+    items = []
+    for index in range(count):
+        image, masks = draw_phantom(np.random.default_rng(index), scale=scale)
+        paths = [folder / part / f"{index}.png" for part in ("images", "masks")]
+        for path, pixels in zip(paths, (image, masks[0] * np.uint8(255)), strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(path, compress_level=1)
+        items.append(dict(zip(KEYS, map(str, paths), strict=True)))
+    return items
+
+
+def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> SupervisedTrainer:
+    """As MONAI's tutorials build one: cached loading, transforms sample by sample, float32."""
+    size, network = parser.get_parsed_content("image_size"), parser.get_parsed_content("network_def")
+    network.fit(parser.get_parsed_content("train#dataset").labels)
+    pipeline = [
+        transforms.LoadImaged(KEYS, ensure_channel_first=True),
+        transforms.ScaleIntensityd(KEYS),
+        transforms.Resized(KEYS, (size, size), mode=("area", "nearest")),
+        transforms.RandFlipd(KEYS, prob=0.5, spatial_axis=0),
+        transforms.RandAffined(
+            KEYS, prob=1, rotate_range=0.3, scale_range=0.2, translate_range=10, mode=("bilinear", "nearest")
+        ),
+        transforms.RandAdjustContrastd("image", prob=1, gamma=(0.7, 1.4)),
+    ]
+    dataset = CacheDataset(items, transforms.Compose(pipeline), progress=False)
+    return SupervisedTrainer(
+        device=(device := parser.get_parsed_content("device")),
+        max_epochs=parser.get_parsed_content("epochs"),
+        train_data_loader=DataLoader(
+            dataset, batch_size=parser.get_parsed_content("batch_size"), shuffle=True
+        ),
+        network=network.to(device),
+        optimizer=torch.optim.AdamW(network.parameters(), lr=1e-3),
+        loss_function=parser.get_parsed_content("loss"),
+        decollate=not isinstance(network, SEVERAL_OUTPUTS),
+    )
+
+
+def epoch_starts(trainer: Engine) -> list[float]:
+    times: list[float] = []
+    trainer.add_event_handler(
+        Events.EPOCH_STARTED | Events.COMPLETED, lambda: times.append(time.perf_counter())
+    )
+    return times
+
+
+def training_epochs(
+    bundles: tuple[str, ...] = BUNDLES, *, cases: int = 96, epochs: int = 3
+) -> list[Comparison]:
+    """The median epoch after the first. Ours includes its checkpoint."""
+    comparisons = []
+    with TemporaryDirectory() as scratch:
+        items = write_cases(Path(scratch, "data"), cases, scale=4)
+        options = {
+            "dataset_dir": Path(scratch, "data"),
+            "pretrained": False,
+            "epochs": epochs,
+            "fold": "none",
+        }
+        for name in bundles:
+            config = without_validation(
+                Config.read(find_bundle(name) / "configs/train.yaml").updated(options)
+            )
+            ours, stock = (
+                FoldTraining(config.parser(), Path(scratch, name), title=name),
+                stock_trainer(config.parser(), items),
+            )
+            starts = epoch_starts(ours.trainer), epoch_starts(stock)
+            ours.run()
+            stock.run()
+            our_time, stock_time = (statistics.median(np.diff(times)[1:]) for times in starts)
+            comparisons.append(
+                Comparison(f"`{name}`: epoch of {cases} images", our_time, "stock trainer", stock_time)
+            )
+    return comparisons
+
+
+if __name__ == "__main__":
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("bundles", nargs="*", default=BUNDLES)
+    print_table(training_epochs(tuple(arguments.parse_args().bundles)))
