@@ -209,7 +209,7 @@ def test_a_users_files_in_the_output_folder_are_not_replaced(trained, tmp_path):
 def test_two_processes_cannot_train_one_fold(trained):
     with (
         FileLock(trained.run / ".fold_1.lock"),
-        pytest.raises(InputError, match=r"Another process .* fold 1"),
+        pytest.raises(InputError, match="is training fold 1"),
     ):
         run_here("training", TRAIN, trained.home, output_dir="run", fold=1, **trained.options)
     run_here("training", TRAIN, trained.home, output_dir="run", **trained.options)

@@ -17,6 +17,7 @@ class Encoder(nn.Module):
     `timm_options` are those of `timm.create_model`, such as `out_indices` and `output_stride`.
     """
 
+    stages: Any
     mean: Tensor
     std: Tensor
 
@@ -31,7 +32,7 @@ class Encoder(nn.Module):
         if not timm.is_model(name):
             raise InputError(f"timm has no encoder named {name!r}.")
         try:
-            self.stages: Any = timm.create_model(
+            self.stages = timm.create_model(
                 name, features_only=True, in_chans=in_channels, pretrained=bool(pretrained), **timm_options
             )
         except Exception as error:

@@ -104,7 +104,7 @@ def _copy_containers(value: Any) -> Any:
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    changed = {}
+    changed: dict[str, Any] = {}
     for key, value in new.items():
         before = old.get(key)
         if isinstance(value, dict) and isinstance(before, dict) and before.keys() <= value.keys():

@@ -65,7 +65,7 @@ class FolderEvaluator(Evaluator):
         self.bundle, self.ensemble = Path(bundle_root), ensemble
         self.postprocessing, self.writer = postprocessing, writer
 
-    def run(self, global_epoch: int = 1) -> None:
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         files = weight_files(self.bundle, ensemble=self.ensemble)
         if not len(self.dataset):
             raise InputError("Name a folder of images, or one image, with `--dataset_dir`.")

@@ -43,7 +43,7 @@ def install_label(environment: Path) -> None:
     venv.create(environment, with_pip=True, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
     (packages / "monai-shapes-base.pth").write_text("\n".join(site.getsitepackages()))
-    pip = [environment / "bin" / "python", "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+    pip = [str(environment / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
     subprocess.run([*pip, *DEPENDENCIES], check=True)
     subprocess.run([*pip, "--no-deps", *WITHOUT_DEPENDENCIES], check=True)
 

@@ -40,7 +40,7 @@ class Scoring:
 
     def score_fold(self, fold: int, predict: Predictor) -> None:
         rows = np.flatnonzero(self.splits["fold"] == fold)
-        tables = defaultdict(list)
+        tables: dict[str, list[dict]] = defaultdict(list)
         with ThreadPoolExecutor(min(torch.get_num_threads(), BATCH_SIZE)) as pool:
             for batch, probabilities in self._predict(rows, predict):
                 for scored in pool.map(self._score_case, batch, probabilities):

@@ -35,7 +35,7 @@ def repeating_command(config: Config, run_id: str) -> str:
 
 
 def _literals(content: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in content.items():
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             value = dict(enumerate(value))
