@@ -24,4 +24,4 @@ test-full: test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 benchmark: install
-	$(BIN)/python -m scripts.benchmarks $(ARGS)
+	$(BIN)/python -m scripts.benchmarks $(DATA)

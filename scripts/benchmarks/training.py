@@ -1,8 +1,8 @@
 """A training epoch of each bundle, beside the same network and loss in a stock MONAI trainer."""
 
 import argparse
-import statistics
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,41 +70,33 @@ def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> Supervis
     )
 
 
-def epoch_starts(trainer: Engine) -> list[float]:
+def epoch_seconds(trainer: Engine, run: Callable[[], None]) -> float:
+    """The median epoch after the first."""
     times: list[float] = []
     trainer.add_event_handler(
         Events.EPOCH_STARTED | Events.COMPLETED, lambda: times.append(time.perf_counter())
     )
-    return times
+    run()
+    return float(np.median(np.diff(times)[1:]))
 
 
 def training_epochs(
-    bundles: tuple[str, ...] = BUNDLES, *, cases: int = 96, epochs: int = 3
+    bundles: Sequence[str] = BUNDLES, *, cases: int = 96, epochs: int = 4
 ) -> list[Comparison]:
-    """The median epoch after the first. Ours includes its checkpoint."""
-    comparisons = []
+    """Ours includes its checkpoint, and runs second, because it tunes the whole process's allocator."""
     with TemporaryDirectory() as scratch:
-        items = write_cases(Path(scratch, "data"), cases, scale=4)
-        options = {
-            "dataset_dir": Path(scratch, "data"),
-            "pretrained": False,
-            "epochs": epochs,
-            "fold": "none",
-        }
-        for name in bundles:
-            config = without_validation(
-                Config.read(find_bundle(name) / "configs/train.yaml").updated(options)
-            )
-            ours, stock = (
-                FoldTraining(config.parser(), Path(scratch, name), title=name),
-                stock_trainer(config.parser(), items),
-            )
-            starts = epoch_starts(ours.trainer), epoch_starts(stock)
-            ours.run()
-            stock.run()
-            our_time, stock_time = (statistics.median(np.diff(times)[1:]) for times in starts)
+        items = write_cases(data := Path(scratch, "data"), cases, scale=4)
+        options = {"dataset_dir": data, "pretrained": False, "epochs": epochs, "fold": "none"}
+        files = [find_bundle(name) / "configs" / "train.yaml" for name in bundles]
+        configs = [without_validation(Config.read(file).updated(options)) for file in files]
+        trainers = (stock_trainer(config.parser(), items) for config in configs)
+        stock = [epoch_seconds(trainer, trainer.run) for trainer in trainers]
+        comparisons = []
+        for name, config, peer in zip(bundles, configs, stock, strict=True):
+            fold = FoldTraining(config.parser(), Path(scratch, name), title=name)
+            ours = epoch_seconds(fold.trainer, fold.run)
             comparisons.append(
-                Comparison(f"`{name}`: epoch of {cases} images", our_time, "stock trainer", stock_time)
+                Comparison(f"`{name}`: an epoch of {cases} images", ours, "stock trainer", peer)
             )
     return comparisons
 
@@ -112,4 +104,4 @@ def training_epochs(
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("bundles", nargs="*", default=BUNDLES)
-    print_table(training_epochs(tuple(arguments.parse_args().bundles)))
+    print_table(training_epochs(arguments.parse_args().bundles))

@@ -21,7 +21,7 @@ from ..networks.segmenter import Segmenter
 from ..tables import write_table
 from .batches import GridDataset
 from .config import Config
-from .hardware import rank, world_size
+from .hardware import keep_freed_memory, rank, world_size
 from .weights import load_tensors, save_tensors, start_from
 
 
@@ -63,6 +63,7 @@ class FoldTraining:
         state = self.trainer.state
         if state.epoch == state.max_epochs:
             return
+        keep_freed_memory()
         self.trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         self.trainer.add_event_handler(Events.ITERATION_COMPLETED, self._count_step)
         self.trainer.add_event_handler(Events.EPOCH_COMPLETED, self._finish_epoch)

@@ -1,6 +1,8 @@
 """Devices, precision and several processes."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,6 +12,8 @@ import torch
 import torch.distributed as dist
 from monai.inferers import Inferer
 from torch import Tensor
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def default_device() -> str:
@@ -21,6 +25,13 @@ def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives each large tensor back to the system, and each step faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(parameter, 2**30)
 
 
 class MixedPrecisionInferer(Inferer):
