@@ -20,8 +20,8 @@ presets:
     output_stride: 16
     image_size: 160
     batch_size: 8
-    lr: 2.0e-3
-    epochs_at_100: 48
+    lr: 1.0e-3
+    epochs_at_100: 56
   paper:
     unet: {encoder: null, widths: [64, 128, 256, 512]}
     deeplabv3: {encoder: resnet50.a1_in1k, widths: [256]}
