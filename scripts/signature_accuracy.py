@@ -27,6 +27,7 @@ from monai_shapes.geometry.disc import (
     normalising_turn,
     sample_image,
 )
+from monai_shapes.geometry.pieces import is_one_shape
 from monai_shapes.geometry.random_shapes import fill_contour
 from monai_shapes.geometry.reconstruction import shape_of_signature
 from monai_shapes.geometry.signature import (
@@ -148,8 +149,12 @@ def network(data: str, weights: bool | str = True, shapes: int = 2000) -> None:
         n: ((m, m) for m in real_masks(Path(data), n)) for n in ("busi", "kvasir")
     }
     for name, pairs in sets.items():
-        errors = pd.DataFrame(network_errors(hbsn, image, mask) for image, mask in pairs)
-        print(f"\n{name}: {len(errors)} masks\n{errors.agg(['mean', 'median', 'sem']).round(4).to_string()}")
+        rows = [
+            (network_errors(hbsn, image, mask), is_one_shape(mask[0, 0].numpy())) for image, mask in pairs
+        ]
+        for title, chosen in {"all": rows, "one shape": [row for row in rows if row[1]]}.items():
+            summary = pd.DataFrame(errors for errors, _ in chosen).agg(["mean", "median", "sem"])
+            print(f"\n{name}, {title}: {len(chosen)} masks\n{summary.round(4).to_string()}")
 
 
 def picture(path: str) -> None:

@@ -71,7 +71,7 @@ def _write_bundle(bundle: Path, config: Config, parser: ConfigParser, error_meas
         copy_without_weights(config.bundle, new)
         save_tensors(portable_weights(parser.get_parsed_content("network_def")), new / "models" / "model.pt")
         network = _frozen_network(parser)
-        weights = "$f'{@bundle_root}/models/model.pt'"
+        weights = "$str(@bundle_root) + '/models/model.pt'"
         _rewrite(new / "configs" / "inference.yaml", {"network_def": network, "pretrained": weights})
         sentence = f"Predicts a mask's signature; L_HBS is {error_measure:.4f} on unseen generated shapes."
         describe(new, sentence, eval_metrics={"val_hbs": error_measure})
