@@ -13,8 +13,8 @@ window: null # [low, high] in place of scaling each image by its own range
 
 preset: compact
 presets:
-  compact: {encoder: efficientnet_b0.ra_in1k, image_size: 160, batch_size: 8, lr: 2.0e-3, epochs_at_100: 56}
-  paper: {encoder: efficientnet_b0.ra_in1k, image_size: 256, batch_size: 8, lr: 2.0e-3, epochs_at_100: 100}
+  compact: {encoder: efficientnet_b0.ra_in1k, image_size: 160, batch_size: 8, lr: 1.0e-3, epochs_at_100: 72}
+  paper: {encoder: efficientnet_b0.ra_in1k, image_size: 256, batch_size: 8, lr: 1.0e-3, epochs_at_100: 150}
 recipe: $@presets[@preset]
 encoder: $@recipe["encoder"]
 image_size: $@recipe["image_size"]

@@ -3,11 +3,11 @@
 import inspect
 import re
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from monai.bundle import ConfigParser, ConfigWorkflow
+from monai.bundle import ComponentLocator, ConfigParser, ConfigWorkflow
 
 from ..errors import InputError
 
@@ -21,6 +21,8 @@ class Config:
 
     content: dict[str, Any]
     file: Path
+    # Shared by all copies, since finding MONAI's short names takes a search through every module.
+    locator: ComponentLocator = field(default_factory=ComponentLocator)
 
     @classmethod
     def read(cls, file: Path) -> "Config":
@@ -55,7 +57,9 @@ class Config:
 
     def parser(self) -> ConfigParser:
         """A parser that has built nothing yet."""
-        return ConfigParser(_copy_containers(self.content))
+        parser = ConfigParser(_copy_containers(self.content))
+        parser.locator = self.locator
+        return parser
 
     def overrides(self) -> dict[str, Any]:
         """What differs from the file, by id."""

@@ -16,7 +16,7 @@ from .export import copy_without_weights
 from .fold import FoldTraining
 from .options import refuse_bad_values
 from .settings import run_settings
-from .trained_bundle import _frozen_network, _rewrite, describe
+from .trained_bundle import describe, frozen_network, rewrite_config
 from .weights import portable_weights, save_tensors
 
 
@@ -70,8 +70,8 @@ def _write_bundle(bundle: Path, config: Config, parser: ConfigParser, error_meas
     with atomic_folder(bundle) as new:
         copy_without_weights(config.bundle, new)
         save_tensors(portable_weights(parser.get_parsed_content("network_def")), new / "models" / "model.pt")
-        network = _frozen_network(parser)
+        network = frozen_network(parser)
         weights = "$str(@bundle_root) + '/models/model.pt'"
-        _rewrite(new / "configs" / "inference.yaml", {"network_def": network, "pretrained": weights})
+        rewrite_config(new / "configs" / "inference.yaml", {"network_def": network, "pretrained": weights})
         sentence = f"Predicts a mask's signature; L_HBS is {error_measure:.4f} on unseen generated shapes."
         describe(new, sentence, eval_metrics={"val_hbs": error_measure})

@@ -16,6 +16,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.telemetry import set_telemetry_client
 
+from ..files import atomic_path
 from ..reports.summary import ALL, MEAN, flat_scores, summarise
 from ..run_folder import read_summary
 from ..tables import read_table
@@ -45,11 +46,13 @@ class Tracker:
         self.logged: dict[str, set[tuple[str, int]]] = {}
         self.closed: set[int | str] = set()
         self.outcome = "RUNNING"
-        self.failure: Exception | None = TimeoutError("no answer")
+        self.failure: Exception | None = None
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self._follow, daemon=True)
 
     def __enter__(self) -> "Tracker":
+        if self.is_local:
+            self._try_update(is_last=False)  # Its many imports are safer outside the thread.
         self.thread.start()
         return self
 
@@ -61,21 +64,24 @@ class Tracker:
             logger.warning(
                 "MLflow is not up to date (%s). Everything is in %s; the same command logs it, "
                 "without training again.",
-                "no answer" if self.thread.is_alive() else type(self.failure).__name__,
+                self.failure if self.is_local else "the server did not take it",
                 self.run.folder,
             )
 
     def _follow(self) -> None:
         while True:
             is_last = self.stopping.is_set()
-            try:
-                self._update(is_last)
-                self.failure = None
-            except Exception as error:
-                self.failure = error
+            self._try_update(is_last)
             if is_last:
                 return
             self.stopping.wait(SECONDS_BETWEEN_UPDATES)
+
+    def _try_update(self, is_last: bool) -> None:
+        try:
+            self._update(is_last)
+            self.failure = None
+        except Exception as error:
+            self.failure = error
 
     def _update(self, is_last: bool) -> None:
         if ALL not in self.run_ids:
@@ -92,8 +98,12 @@ class Tracker:
             self._close_parent()
 
     def _connect(self) -> None:
-        # Two processes that create one SQLite database together corrupt it.
-        with FileLock(f"{self.uri.removeprefix(SQLITE)}.lock") if self.is_local else nullcontext():
+        database = Path(self.uri.removeprefix(SQLITE))
+        # Two processes that create one SQLite database together corrupt it, and so does a kill on the way.
+        with FileLock(f"{database}.lock") if self.is_local else nullcontext():
+            if self.is_local and not database.exists():
+                with atomic_path(database) as partial:
+                    MlflowClient(f"{SQLITE}{partial}").search_experiments()
             self.client = MlflowClient(self.uri)
             with self.run.lock("mlflow"):
                 name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "monai-shapes")

@@ -35,8 +35,8 @@ def write_trained_bundle(run: Run, summary: dict[str, Any], config: Config, pars
             for fold in folds:
                 copy_weights(run.fold_folder(fold) / "model.pt", new / "models" / "folds" / f"fold_{fold}.pt")
         recipe = {name: value for name, value in config.overrides().items() if _travels(name, value)}
-        network = _frozen_network(parser)
-        _rewrite(new / "configs" / "train.yaml", recipe | {"network_def": network})
+        network = frozen_network(parser)
+        rewrite_config(new / "configs" / "train.yaml", recipe | {"network_def": network})
         frozen = {name: parser.get_parsed_content(name) for name in FROZEN}
         window = parser.get_parsed_content("data").window
         freeze(new, frozen | {"window": window and list(window)}, network)
@@ -52,7 +52,7 @@ def freeze(bundle: Path, values: dict[str, Any], network: dict[str, Any] | None 
         values = values | {
             "network_def": network | ({"pretrained": False} if "pretrained" in network else {})
         }
-    frozen = _rewrite(bundle / "configs" / "inference.yaml", values)
+    frozen = rewrite_config(bundle / "configs" / "inference.yaml", values)
     metadata = read_json(path := bundle / "configs" / "metadata.json")
     size, structures = frozen["image_size"], frozen["structures"]
     colours = ["grey"] if frozen["channels"] == 1 else ["red", "green", "blue"]
@@ -112,7 +112,7 @@ def _travels(name: str, value: Any) -> bool:
     return name not in (*INCIDENTAL, "mirror", "max_rotation", "pretrained") and "/" not in repr(value)
 
 
-def _frozen_network(parser: ConfigParser) -> dict[str, Any]:
+def frozen_network(parser: ConfigParser) -> dict[str, Any]:
     """`network_def` with every reference resolved, but for those that each config defines for itself."""
     network = dict(parser["network_def"])
     for key, raw in network.items():
@@ -125,7 +125,7 @@ def _frozen_network(parser: ConfigParser) -> dict[str, Any]:
     return network
 
 
-def _rewrite(path: Path, values: dict[str, Any]) -> dict[str, Any]:
+def rewrite_config(path: Path, values: dict[str, Any]) -> dict[str, Any]:
     content = Config.read(path).updated(values).content
     write_text(path, naming_scripts(yaml.safe_dump(content, sort_keys=False)))
     return content

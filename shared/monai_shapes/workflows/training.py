@@ -80,6 +80,8 @@ class CrossValidation:
                     self._train_fold(fold)
                 return
             self._claim()
+            # The locator's one search must not meet the imports of the tracker's thread.
+            self.config.locator.get_component_module_name("")
             with Tracker(self.run, self.folds, upload_pictures=self.option("upload_pictures")):
                 for fold in self.folds:
                     with self.run.holding(fold):
