@@ -1,6 +1,7 @@
 """Writing files so that a kill or a full disk leaves the last good state."""
 
 import json
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,3 +45,9 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         if path.exists():
             path.rename(Path(staging, "old"))
         new.rename(path)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete what a killed process left half written. Nobody else may be writing in the folder."""
+    for path in folder.glob(".partial-*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -55,6 +55,7 @@ def complete(epochs):
 def test_a_run_killed_again_and_again_ends_exactly_as_an_uninterrupted_one(trained, tmp_path):
     run = tmp_path / "run"
     moments = {
+        "while MLflow's database is made": lambda: any(p.stat().st_size for p in tmp_path.glob("*.db")),
         "within an epoch": lambda: epochs_done(run / "fold_0") >= 3,
         "during a save": lambda: epochs_done(run / "fold_0") >= 6 and any(run.glob("fold_*/.partial-*.pt")),
         "while scoring": lambda: (run / "fold_1" / "model.pt").exists(),
@@ -66,6 +67,7 @@ def test_a_run_killed_again_and_again_ends_exactly_as_an_uninterrupted_one(train
         process.kill()
         assert process.wait() == -signal.SIGKILL, moment
     assert "Fold 2 is finished already" in shell(training(trained), tmp_path).stdout
+    assert not [*run.glob(".partial-*"), *run.glob("fold_*/.partial-*")]
     assert (run / "scores.csv").read_text() == (trained.run / "scores.csv").read_text()
     assert (run / "bundle/models/model.pt").read_bytes() == (trained.bundle / "models/model.pt").read_bytes()
     assert curves(f"sqlite:///{tmp_path / 'mlflow.db'}") == complete(20)

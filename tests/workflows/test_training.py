@@ -119,6 +119,17 @@ def test_a_fold_trained_alone_by_the_reported_command_equals_that_of_the_whole_r
     assert [path.name for path in (tmp_path / "again/bundle/models/folds").glob("*.pt")] == ["fold_2.pt"]
 
 
+def test_a_trained_bundles_own_config_keeps_its_recipe_and_takes_new_options(trained, phantoms, tmp_path):
+    options = {"dataset_dir": phantoms, "output_dir": tmp_path, "pretrained": False, "epochs": 1, "fold": 0}
+    config = trained.bundle / "configs" / "train.yaml"
+    run_here("training", config, trained.home, encoder="test_efficientnet", **options)
+    assert summary(tmp_path)["settings"]["image_size"] == 64
+    assert "encoder.stages.conv_stem.weight" in torch.load(
+        tmp_path / "bundle/models/model.pt", weights_only=True
+    )
+    assert (tmp_path / "bundle/docs/README.md").read_text().count("# Trained") == 1
+
+
 def test_an_overlay_with_another_network_reaches_every_fold_and_the_bundle(trained, phantoms, tmp_path):
     network = {"_target_": "UNet", "spatial_dims": 2, "in_channels": "@channels", "out_channels": 2}
     network |= {"channels": [4, 8], "strides": [2]}

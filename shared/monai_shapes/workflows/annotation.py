@@ -30,10 +30,10 @@ def train_in_place(config: Config) -> None:
 
     data = from_datalist(training + validation, fixed["structures"], window=fixed["window"])
     if model.exists():
-        data = replace(data, channels=fixed["channels"])
+        data = replace(data, channels=fixed["channels"], window=fixed["window"])
         config = config.updated({"pretrained": False})
     else:
-        fixed |= {"channels": data.channels}
+        fixed |= {"channels": data.channels, "window": data.window and list(data.window)}
     rows = {case.image.resolve(): row for row, case in enumerate(data.cases)}
     training_rows, validation_rows = (
         [rows[item["image"].resolve()] for item in part] for part in (training, validation)

@@ -32,7 +32,7 @@ def run_evaluation() -> None:
         found = open_dataset(
             option("dataset_dir"), include_normal=option("include_normal"), window=option("window")
         )
-        data = replace(found, channels=option("channels"))
+        data = replace(found, channels=option("channels"), window=option("window"))
         channels = _matching_channels(option("structures"), data)
         members, inferer = load_members(option("network_def"), files, option("device")), option("inferer")
 

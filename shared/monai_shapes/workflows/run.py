@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from ..data.dataset import LabelledData
 from ..data.duplicates import duplicate_pairs
 from ..errors import InputError
-from ..files import read_json, write_json
+from ..files import read_json, remove_leftovers, write_json
 from ..reports.report import write_report
 from ..reports.summary import summarise
 from ..run_folder import FORMAT_VERSION, require_known_format
@@ -82,8 +82,7 @@ class Run:
         except Timeout as error:
             raise InputError(f"Another process is training fold {fold} in {self.folder}.") from error
         with lock:
-            for leftover in self.fold_folder(fold).glob(".partial-*"):
-                leftover.unlink()
+            remove_leftovers(self.fold_folder(fold))
             yield
 
     def finish(self, fold: int | str, *, minutes: float) -> None:
@@ -95,6 +94,7 @@ class Run:
 
     def publish(self) -> dict[str, Any]:
         """Write the scores, the summary and the report of the folds finished so far. Hold `lock()`."""
+        remove_leftovers(self.folder)
         folders = {fold: self.fold_folder(fold) for fold in self.finished_folds()}
         summaries = {}
         for name in sorted({path.stem for folder in folders.values() for path in folder.glob("scores*.csv")}):

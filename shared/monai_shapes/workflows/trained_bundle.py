@@ -7,12 +7,11 @@ from typing import Any
 
 import yaml
 from monai.bundle import ConfigParser
-from monai.utils import ensure_tuple
 
 from ..files import atomic_folder, read_json, write_json, write_text
 from ..reports.summary import ALL, MEAN, closing_table
 from .config import Config
-from .export import copy_without_weights, naming_scripts
+from .export import PACKAGE_NAME, copy_without_weights, naming_scripts
 from .run import Run
 from .settings import INCIDENTAL
 from .weights import copy_weights
@@ -35,11 +34,10 @@ def write_trained_bundle(run: Run, summary: dict[str, Any], config: Config, pars
             for fold in folds:
                 copy_weights(run.fold_folder(fold) / "model.pt", new / "models" / "folds" / f"fold_{fold}.pt")
         recipe = {name: value for name, value in config.overrides().items() if _travels(name, value)}
-        network = frozen_network(parser)
-        rewrite_config(new / "configs" / "train.yaml", recipe | {"network_def": network})
+        rewrite_config(new / "configs" / "train.yaml", _with_full_names(recipe, parser))
         frozen = {name: parser.get_parsed_content(name) for name in FROZEN}
         window = parser.get_parsed_content("data").window
-        freeze(new, frozen | {"window": window and list(window)}, network)
+        freeze(new, frozen | {"window": window and list(window)}, frozen_network(parser))
         _describe_training(new, summary, folds)
         if (earlier := bundle / "models" / "previous").is_dir():  # Trained further in MONAI Label.
             shutil.copytree(earlier, new / "models" / "previous")
@@ -120,9 +118,17 @@ def frozen_network(parser: ConfigParser) -> dict[str, Any]:
             network[key] = parser.get_parsed_content(f"network_def#{key}")
     if "pretrained" in network:
         network["pretrained"] = "@pretrained"
-    if module := parser.locator.get_component_module_name(network["_target_"]):
-        network["_target_"] = f"{ensure_tuple(module)[0]}.{network['_target_']}"
-    return network
+    return _with_full_names(network, parser)
+
+
+def _with_full_names(value: Any, parser: ConfigParser, key: str = "") -> Any:
+    """MONAI finds no short name in a package called `scripts`."""
+    if isinstance(value, dict):
+        return {name: _with_full_names(item, parser, str(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_full_names(item, parser) for item in value]
+    module = parser.locator.get_component_module_name(value) if key.endswith("_target_") else None
+    return f"{module}.{value}" if str(module).startswith(PACKAGE_NAME) else value
 
 
 def rewrite_config(path: Path, values: dict[str, Any]) -> dict[str, Any]:
