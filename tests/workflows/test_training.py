@@ -252,3 +252,12 @@ def test_fold_none_trains_one_model_on_everything_even_with_other_structures(tra
     run_here("training", TRAIN, trained.home, output_dir=tmp_path / "run", **options)
     assert summary(tmp_path / "run")["scores"] == {}
     assert len(json.loads((tmp_path / "run/bundle/models/model.seen.json").read_text())) == 24 - 8 + 2
+
+
+def test_a_run_among_the_images_is_not_taken_for_data(tmp_path, phantoms):
+    for image in sorted(phantoms.glob("images/*"))[:6]:
+        shutil.copy(image, tmp_path)
+        shutil.copy(phantoms / "masks" / "cyst" / image.name, tmp_path / f"{image.stem}_mask.png")
+    for fold in (0, 1):
+        run_here("training", TRAIN, tmp_path, dataset_dir=".", output_dir="run", epochs=1, fold=fold, **TINY)
+    assert len(pd.read_csv(tmp_path / "run" / "scores.csv")) == 4

@@ -16,7 +16,7 @@ from .reading import image_suffix
 
 MASK_SUFFIX = re.compile(r"[_\-. ](mask|seg|segmentation|lesion|label|gt)(?P<part>_\d+)?$", re.IGNORECASE)
 CONTACT_SHEET = "contact_sheet.jpg"  # `check` may be told to write it among the images
-STRAY_NAMES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "dicomdir", CONTACT_SHEET)
+STRAY_NAMES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "dicomdir", "mlruns", CONTACT_SHEET)
 
 
 @dataclass
@@ -102,12 +102,13 @@ class Listing:
 
 
 def children(folder: Path) -> list[Path]:
-    """A folder's files and folders, sorted, without those that are hidden or the operating system's."""
+    """A folder's files and folders, sorted, without hidden ones, the operating system's and our own runs."""
     try:
         names = sorted(os.listdir(folder))  # noqa: PTH208
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    return [folder / name for name in names if not name.startswith(".") and name.lower() not in STRAY_NAMES]
+    paths = [folder / name for name in names if not name.startswith(".") and name.lower() not in STRAY_NAMES]
+    return [path for path in paths if not os.path.exists(f"{path}/.run.lock")]  # noqa: PTH110 (never raises)
 
 
 def subfolders(folder: Path) -> dict[str, Path]:
