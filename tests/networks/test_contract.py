@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from monai.data import MetaTensor, list_data_collate
 
 from monai_shapes import InputError, MixedPrecisionInferer
 from monai_shapes.data.phantoms import draw_phantom
@@ -47,3 +48,18 @@ def test_a_network_trains_predicts_and_reloads(name, channels, structures, bfloa
         torch.testing.assert_close(copy.deepcopy(fresh).eval()(images[:1]), logits[:1], atol=1e-3, rtol=1e-3)
     with pytest.raises(InputError, match="do not fit"):
         fresh.load_state_dict({"other": torch.zeros(1)}, strict=False)
+
+
+@pytest.mark.parametrize("name", SEGMENTERS)
+def test_a_batch_of_meta_tensors_gives_the_same_loss(name):
+    """As MONAI's own loaders make them."""
+    _, masks = draw_phantom(np.random.default_rng(0))
+    labels = np.stack([resize(masks[0].view(np.uint8), 128), resize(masks[0].T.view(np.uint8), 128)])[:, None]
+    network, loss = build(name, 1, 1)
+    network.fit(labels)
+    plain = torch.tensor(labels).float()
+    values = []
+    for batch in (plain, list_data_collate([MetaTensor(sample) for sample in plain])):
+        torch.manual_seed(0)
+        values.append(loss(copy.deepcopy(network)(batch), batch).item())
+    assert values[1] == pytest.approx(values[0], rel=1e-4)

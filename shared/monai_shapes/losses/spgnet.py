@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 import torch.nn.functional as F
+from monai.utils import convert_to_tensor
 from torch import Tensor, nn
 
 from ..geometry.landmarks import mask_landmarks
@@ -40,6 +41,7 @@ class SPGNetLoss(nn.Module):
         self.segmentation = DiceBCELoss()
 
     def forward(self, outputs: Mapping[str, Tensor], label: Tensor) -> Tensor:
+        outputs = convert_to_tensor(outputs)  # A MetaTensor cannot be indexed by an array.
         loss = self.segmentation(outputs["logits"].float(), label)
         if "contours" not in outputs:
             return loss
