@@ -38,6 +38,15 @@ def assign_folds(
     else:
         _check_units(data, units, folds)
         assigned = _balanced_folds(data, units, folds, split_seed)
+    return _table(data, groups, assigned)
+
+
+def unsplit(data: LabelledData) -> pd.DataFrame:
+    """The same table with every case in fold 0."""
+    return _table(data, find_groups(data), [0] * len(data.cases))
+
+
+def _table(data: LabelledData, groups: list[int], assigned: list[int]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "case": [case.name for case in data.cases],

@@ -1,8 +1,6 @@
 """From the pixel cache to an augmented batch on the device."""
 
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from ..data.cache import cached_pixels
 from ..data.dataset import LabelledData
-from ..data.folds import find_groups
 from .hardware import rank, world_size
-
-
-def unsplit(data: LabelledData) -> pd.DataFrame:
-    """The table of splits with every case in fold 0."""
-    images = [Path(os.path.relpath(case.image, data.root)).as_posix() for case in data.cases]
-    names = [case.name for case in data.cases]
-    return pd.DataFrame({"case": names, "image": images, "group": find_groups(data), "fold": 0})
 
 
 def training_rows(splits: pd.DataFrame, fold: int | str) -> list[int]:

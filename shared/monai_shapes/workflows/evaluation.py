@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data.dataset import LabelledData, open_dataset
+from ..data.folds import unsplit
 from ..errors import InputError
 from ..files import read_json
 from ..reports.summary import closing_table
-from .batches import unsplit
 from .command import bundle_command
 from .config import Config
 from .ensemble import load_members, member_probabilities
@@ -30,7 +30,10 @@ def run_evaluation() -> None:
         if option("dataset_dir") is None:
             raise InputError("Name the labelled data with `--dataset_dir`.")
         found = open_dataset(
-            option("dataset_dir"), include_normal=option("include_normal"), window=option("window")
+            option("dataset_dir"),
+            size=option("image_size"),
+            include_normal=option("include_normal"),
+            window=option("window"),
         )
         data = replace(found, channels=option("channels"), window=option("window"))
         channels = _matching_channels(option("structures"), data)

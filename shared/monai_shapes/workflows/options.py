@@ -67,6 +67,7 @@ RULES: dict[str, Rule] = {
     ),
     **dict.fromkeys(("include_normal", "flip_averaging", "upload_pictures", "ensemble"), SWITCH),
     **dict.fromkeys(("largest_piece", "fill_holes", "save_probabilities", "save_contours"), SWITCH),
+    **dict.fromkeys(("exact", "save_plots"), SWITCH),
     "epochs": _whole(1),
     "mirror": SWITCH,
     "max_rotation": _between(0, 180),

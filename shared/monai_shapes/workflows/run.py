@@ -58,7 +58,7 @@ class Run:
             "command": command,
             "settings": settings,
             "versions": {"monai-shapes": __version__} | {name: version(name) for name in LIBRARIES},
-            "data": _describe(data, splits, notes),
+            "data": _describe(data, notes),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.lock():
@@ -137,7 +137,7 @@ class Run:
         return [f"it holds {', '.join(found)}, which no run wrote"] if found else []
 
 
-def _describe(data: LabelledData, splits: pd.DataFrame, notes: tuple[str, ...]) -> dict[str, Any]:
+def _describe(data: LabelledData, notes: tuple[str, ...]) -> dict[str, Any]:
     return {
         "name": data.name,
         "fingerprint": data.fingerprint,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..metrics.scores import score_masks
 from ..reports.overlay import overlay
 from ..tables import write_table
 from ..transforms.native import native_masks
+from .batches import held_out_rows
 
 # Probabilities (B, S, H, W) by the name of the table that their scores go into.
 Predictor = Callable[[Tensor], dict[str, Tensor]]
@@ -39,7 +41,7 @@ class Scoring:
     device: str
 
     def score_fold(self, fold: int, predict: Predictor) -> None:
-        rows = np.flatnonzero(self.splits["fold"] == fold)
+        rows = held_out_rows(self.splits, fold)
         tables: dict[str, list[dict]] = defaultdict(list)
         with ThreadPoolExecutor(min(torch.get_num_threads(), BATCH_SIZE)) as pool:
             for batch, probabilities in self._predict(rows, predict):
@@ -51,11 +53,16 @@ class Scoring:
             write_table(pd.DataFrame(records), folder / f"{name}.csv")
         self._draw_examples(pd.DataFrame(tables[MAIN_TABLE]), folder / "overlays")
 
-    def images(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(cached_pixels(self.data, self.image_size)[0][rows]).to(self.device) / 255
+    @cached_property
+    def _pixels(self) -> np.ndarray:
+        return cached_pixels(self.data, self.image_size)[0]
 
-    def _predict(self, rows: np.ndarray, predict: Predictor) -> Iterator[tuple[np.ndarray, list[dict]]]:
-        for batch in np.split(rows, range(BATCH_SIZE, len(rows), BATCH_SIZE)):
+    def images(self, rows: list[int]) -> Tensor:
+        return torch.from_numpy(self._pixels[rows]).to(self.device) / 255
+
+    def _predict(self, rows: list[int], predict: Predictor) -> Iterator[tuple[list[int], list[dict]]]:
+        for start in range(0, len(rows), BATCH_SIZE):
+            batch = rows[start : start + BATCH_SIZE]
             with torch.no_grad():
                 predicted = {name: value.cpu().numpy() for name, value in predict(self.images(batch)).items()}
             yield batch, [{name: value[i] for name, value in predicted.items()} for i in range(len(batch))]

@@ -32,9 +32,6 @@ def run_signature_inference() -> None:
     with bundle_command("inference.yaml") as config:
         parser = config.parser()
         refuse_bad_values(parser)
-        for switch in ("exact", "save_plots"):
-            if not isinstance(value := parser.get_parsed_content(switch), bool):
-                raise InputError(f"`{switch}` must be True or False, not {value!r}.")
         if not len(parser.get_parsed_content("dataset")):
             raise InputError("Name a folder of masks, or one mask, with `--dataset_dir`.")
         parser.get_parsed_content("evaluator").run()

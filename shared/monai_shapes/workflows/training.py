@@ -5,18 +5,18 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from monai.bundle import ConfigParser
 from torch import Tensor
 
 from ..data.dataset import LabelledData
+from ..data.folds import unsplit
 from ..errors import InputError
 from ..files import atomic_path, read_json
 from ..networks.segmenter import Segmenter
 from ..reports.summary import closing_table
 from .annotation import train_in_place
-from .batches import unsplit
+from .batches import held_out_rows
 from .command import bundle_command
 from .config import Config
 from .ensemble import ProbabilityInferer
@@ -151,7 +151,7 @@ class CrossValidation:
         scoring.score_fold(fold, predict)
         if illustrate := self.option("illustrate"):
             with torch.no_grad():
-                figures = illustrate(network, scoring.images(np.flatnonzero(self.splits["fold"] == fold)[:4]))
+                figures = illustrate(network, scoring.images(held_out_rows(self.splits, fold)[:4]))
             for title, figure in figures.items():
                 with atomic_path(self.run.fold_folder(fold) / "pictures" / f"{title}.png") as partial:
                     figure.savefig(partial)
