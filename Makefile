@@ -23,5 +23,11 @@ test: install
 test-full: test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
-benchmark: install
-	$(BIN)/python -m scripts.benchmarks $(DATA)
+# nnU-Net holds timm back, so it has an environment of its own.
+.venv-nnunet/installed:
+	$(PYTHON) -m venv .venv-nnunet
+	.venv-nnunet/bin/pip install --quiet nnunetv2==2.8.1
+	touch $@
+
+benchmark: install .venv-nnunet/installed
+	$(BIN)/python -m scripts.benchmarks "$(DATA)" .venv-nnunet --skip $(SKIP)

@@ -8,7 +8,6 @@ import argparse
 import os
 import resource
 import shutil
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -26,7 +25,7 @@ from monai_shapes.data.folds import assign_folds
 from monai_shapes.data.phantoms import draw_phantom
 from monai_shapes.data.store import in_threads, thread_count
 
-from .timing import Comparison, print_table, seconds
+from .timing import Comparison, peak_gigabytes, print_table, seconds
 
 SIZE = 256
 COPY_EVERY = 20  # every twentieth generated image is a cropped copy of the one before
@@ -117,8 +116,8 @@ def _steps(folder: Path, size: int) -> list[Comparison]:
     def step(name: str) -> Iterator[None]:
         wall, cpu = time.perf_counter(), time.process_time()
         yield
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        usage = f"{time.process_time() - cpu:.1f} CPU s, peak {peak / 1e9:.2f} GB"
+        peak = peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))
+        usage = f"{time.process_time() - cpu:.1f} CPU s, peak {peak:.2f} GB"
         comparisons.append(
             Comparison(f"{len(data.cases)} cases: {name} ({usage})", time.perf_counter() - wall)
         )

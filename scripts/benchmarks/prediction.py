@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +23,8 @@ from tests.commands import CLI, free_port, server
 from .timing import Comparison, print_table, seconds
 from .training import write_cases
 
-SIZES = {"140 × 100": (1, 100), "560 × 400": (4, 100), "5600 × 4000": (40, 4)}
+# The phantoms' scale, and how many there are.
+FOLDERS = ((1, 100), (4, 100), (40, 4), (1, 10_000))
 
 
 def train_briefly(home: Path) -> Path:
@@ -69,13 +71,14 @@ def stock_inference(bundle: Path, images: Path) -> None:
 
 def folders(home: Path, bundle: Path) -> list[Comparison]:
     comparisons = []
-    for title, (scale, count) in SIZES.items():
-        write_cases(home / str(scale), count, scale=scale)
+    for scale, count in FOLDERS:
+        write_cases(folder := home / f"{scale}_{count}", count, scale=scale)
         ours, stock = (
-            seconds(lambda: work(bundle, home / str(scale) / "images"), repeats=1, warm_up=scale == 1)  # noqa: B023
+            seconds(partial(work, bundle, folder / "images"), repeats=1, warm_up=not comparisons)
             for work in (our_inference, stock_inference)
         )
-        comparisons.append(Comparison(f"Predict {count} files of {title}", ours, "stock pipeline", stock))
+        title = f"Predict {count} files of {140 * scale} × {100 * scale}"
+        comparisons.append(Comparison(title, ours, "stock pipeline", stock))
     return comparisons
 
 
@@ -86,7 +89,7 @@ def label_request(home: Path, bundle: Path, environment: Path) -> Comparison:
         "label",
         bundle,
         "--studies",
-        home / "4" / "images",
+        home / "4_100" / "images",
         "--port",
         str(port),
         "--environment",

@@ -1,9 +1,11 @@
 """Timing a piece of work beside its peer."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from resource import struct_rusage
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,8 @@ class Comparison:
     peer: float | None = None
 
     def row(self) -> str:
-        against = f"{self.peer:.3g} s | {self.peer / self.ours:.2f}x" if self.peer else " | "
-        return f"| {self.work} | {self.ours:.3g} s | {self.peer_name} | {against} |"
+        against = f"{self.peer:.4g} s | {self.peer / self.ours:.2f}x" if self.peer else " | "
+        return f"| {self.work} | {self.ours:.4g} s | {self.peer_name} | {against} |"
 
 
 def seconds(work: Callable[[], object], *, repeats: int = 5, warm_up: int = 1) -> float:
@@ -28,6 +30,10 @@ def seconds(work: Callable[[], object], *, repeats: int = 5, warm_up: int = 1) -
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times[warm_up:])
+
+
+def peak_gigabytes(usage: struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def print_table(comparisons: Iterable[Comparison]) -> None:

@@ -42,21 +42,29 @@ def write_cases(folder: Path, count: int, *, scale: int) -> list[dict[str, str]]
     return items
 
 
-def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> SupervisedTrainer:
-    """As MONAI's tutorials build one: cached loading, transforms sample by sample, float32."""
-    size, network = parser.get_parsed_content("image_size"), parser.get_parsed_content("network_def")
-    network.fit(parser.get_parsed_content("train#dataset").labels)
-    pipeline = [
+def stock_dataset(items: Sequence[dict], size: int, *, augmented: bool = True) -> CacheDataset:
+    """As MONAI's tutorials build one: cached loading, and transforms sample by sample."""
+    loading = [
         transforms.LoadImaged(KEYS, ensure_channel_first=True),
         transforms.ScaleIntensityd(KEYS),
         transforms.Resized(KEYS, (size, size), mode=("area", "nearest")),
+    ]
+    augmentation = [
         transforms.RandFlipd(KEYS, prob=0.5, spatial_axis=0),
         transforms.RandAffined(
             KEYS, prob=1, rotate_range=0.3, scale_range=0.2, translate_range=10, mode=("bilinear", "nearest")
         ),
         transforms.RandAdjustContrastd("image", prob=1, gamma=(0.7, 1.4)),
     ]
-    dataset = CacheDataset(items, transforms.Compose(pipeline), progress=False)
+    return CacheDataset(
+        items, transforms.Compose(loading + (augmentation if augmented else [])), progress=False
+    )
+
+
+def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> SupervisedTrainer:
+    dataset = stock_dataset(items, parser.get_parsed_content("image_size"))
+    network = parser.get_parsed_content("network_def")
+    network.fit(parser.get_parsed_content("train#dataset").labels)
     return SupervisedTrainer(
         device=(device := parser.get_parsed_content("device")),
         max_epochs=parser.get_parsed_content("epochs"),

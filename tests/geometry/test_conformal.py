@@ -121,3 +121,11 @@ def test_bad_arguments_are_named(shape, alpha, angle, mode, message):
 def test_a_point_outside_the_image_is_refused():
     with pytest.raises(InputError, match="outside"):
         conformal_points(torch.tensor([[10, 41]]), ALPHA, ANGLE, size=(40, 90))
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_an_image_that_threads_share_is_warped_as_one_in_a_batch(monkeypatch, mode):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    image = torch.rand(3, 20, 31, generator=torch.Generator().manual_seed(0))
+    in_batch = conformal_warp(torch.stack([image, image]), 0.2 - 0.1j, 0.7, mode=mode)
+    torch.testing.assert_close(conformal_warp(image, 0.2 - 0.1j, 0.7, mode=mode), in_batch[0])

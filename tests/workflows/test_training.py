@@ -90,6 +90,20 @@ def test_mlflow_holds_a_parent_and_its_folds_with_the_same_names(trained):
     assert "report.html" in [artifact.path for artifact in client.list_artifacts(parent)]
 
 
+def test_repeating_a_finished_command_leaves_the_durations_in_mlflow(trained):
+    client = MlflowClient(f"sqlite:///{trained.home / 'mlflow.db'}")
+    experiment = client.get_experiment_by_name("monai-shapes").experiment_id
+
+    def endings():
+        runs = client.search_runs([experiment], f"tags.run_folder_id = '{summary(trained.run)['id']}'")
+        return {run.data.tags["fold"]: (run.info.status, run.info.end_time) for run in runs}
+
+    before = endings()
+    run_here("training", TRAIN, trained.home, output_dir="run", **trained.options)
+    assert len(before) == 4
+    assert endings() == before
+
+
 @pytest.mark.parametrize(("choice", "is_on"), [({}, False), ({"MLFLOW_DISABLE_TELEMETRY": "false"}, True)])
 def test_telemetry_is_off_unless_the_user_turns_it_on(tmp_path, choice, is_on):
     """MLflow's client connects at its first event, and none happens here."""

@@ -5,6 +5,7 @@ to the unit disc, g(w) = (w − α)/(1 − ᾱw) moves α to the centre, and υ 
 """
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -115,11 +116,21 @@ def _resample_some(batch: Tensor, moving: np.ndarray, grid: Tensor, mode: str) -
 def _resample(batch: Tensor, grid: Tensor, mode: str) -> Tensor:
     holds_every_value = torch.float32 if batch.dtype == torch.float32 or batch.itemsize < 4 else torch.float64
     values, points = batch.to(holds_every_value), grid.to(holds_every_value).permute(0, 2, 3, 1)
-    # The outermost half pixel lies beyond the pixel centres, and repeats the edge.
-    result = F.grid_sample(values, points, mode=mode, padding_mode="border", align_corners=False)
+    result = _sample_in_strips(values, points, mode)
     if mode != "nearest" and not batch.is_floating_point():
         result = result.round_().clamp_(values.min(), values.max())
     return result.to(batch.dtype)
+
+
+def _sample_in_strips(values: Tensor, points: Tensor, mode: str) -> Tensor:
+    """On a CPU `grid_sample` gives each sample one thread, so a single image poses as a batch of strips."""
+    # The outermost half pixel lies beyond the pixel centres, and repeats the edge.
+    sample = functools.partial(F.grid_sample, mode=mode, padding_mode="border", align_corners=False)
+    count = math.gcd(points.shape[1], torch.get_num_threads())
+    if len(values) > 1 or not values.is_cpu or count == 1:
+        return sample(values, points)
+    strips = sample(values.expand(count, -1, -1, -1), points[0].unflatten(0, (count, -1)))
+    return strips.transpose(0, 1).reshape(values.shape)
 
 
 def _checked_parameters(alpha: Alphas, angle: Angles, *, count: int) -> tuple[np.ndarray, np.ndarray]:

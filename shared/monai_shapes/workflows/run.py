@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 
 from ..data.dataset import LabelledData
 from ..data.duplicates import duplicate_pairs
-from ..errors import InputError
 from ..files import read_json, remove_leftovers, write_json
 from ..reports.report import write_report
 from ..reports.summary import summarise
 from ..run_folder import FORMAT_VERSION, require_known_format
 from ..tables import read_table, write_table
 from ..version import __version__
+from .claims import changed_settings, refuse_folder, training_alone
 from .scoring import MAIN_TABLE
 
 CONTENTS = ("run.json", "scores*.csv", "summary.json", "predictions", "report.html", "bundle", "fold_*")
@@ -63,11 +63,11 @@ class Run:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.lock():
             if not (self.folder / "run.json").exists():
-                self._refuse(self._foreign_files() or self._other_splits(splits))
+                refuse_folder(self.folder, self._foreign_files() or self._other_splits(splits))
             elif not (problems := _differences(self.record, record) or self._other_splits(splits)):
                 record = self.record
             elif self._has_begun():
-                self._refuse(problems)
+                refuse_folder(self.folder, problems)
             write_json(self.folder / "run.json", record)
             write_table(splits, self.folder / "splits.csv")
 
@@ -76,12 +76,7 @@ class Run:
 
     @contextmanager
     def holding(self, fold: int | str) -> Iterator[None]:
-        """Keep other processes out of a fold. The system lifts the lock if this one is killed."""
-        try:
-            lock = self.lock(f"fold_{fold}").acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(f"Another process is training fold {fold} in {self.folder}.") from error
-        with lock:
+        with training_alone(self.lock(f"fold_{fold}"), f"fold {fold} in {self.folder}"):
             remove_leftovers(self.fold_folder(fold))
             yield
 
@@ -111,10 +106,6 @@ class Run:
         write_json(self.folder / "summary.json", summary)
         write_report(self.folder)
         return summary
-
-    def _refuse(self, problems: list[str]) -> None:
-        if problems:
-            raise InputError(f"{self.folder} is in use: {'; '.join(problems)}. Choose another `output_dir`.")
 
     def _has_begun(self) -> bool:
         """A run that failed before its first epoch has nothing to lose, and may start with other settings."""
@@ -154,8 +145,4 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     if old["data"]["fingerprint"] != new["data"]["fingerprint"]:
         then, today = old["data"]["cases"], new["data"]["cases"]
         return [f"the images or masks have changed ({then} cases then, {today} now)"]
-    return [
-        f"`{name}` was {before.get(name)!r} and is now {now.get(name)!r}"
-        for name in sorted(before.keys() | now.keys())
-        if before.get(name) != now.get(name)
-    ]
+    return changed_settings(before, now)

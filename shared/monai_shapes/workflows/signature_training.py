@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from monai.bundle import ConfigParser
 from monai.inferers import Inferer
 from torch import Tensor
 
 from ..errors import InputError
 from ..files import atomic_folder, read_json, write_json
+from .claims import changed_settings, refuse_folder, training_alone
 from .command import bundle_command
 from .config import Config
 from .export import copy_without_weights
@@ -37,11 +38,7 @@ def run_signature_training() -> None:
         folder = Path(parser.get_parsed_content("output_dir"))
         training = FoldTraining(parser, folder, title="HBSN")
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / ".run.lock").acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(f"Another process is training in {folder}.") from error
-        with lock:
+        with training_alone(FileLock(folder / ".run.lock"), f"in {folder}"):
             _claim(folder, run_settings(config, parser))
             training.resume()
             training.run()
@@ -55,13 +52,9 @@ def _claim(folder: Path, settings: dict[str, Any]) -> None:
     """Start in an empty folder, or make sure that the run in it is this one."""
     record = folder / "settings.json"
     if record.is_file():
-        before = read_json(record)
-        if changed := sorted(name for name in before | settings if before.get(name) != settings.get(name)):
-            raise InputError(
-                f"{folder} holds a run with another `{changed[0]}`. Choose another `output_dir`."
-            )
+        refuse_folder(folder, changed_settings(read_json(record), settings))
     elif any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose another `output_dir`.")
+        refuse_folder(folder, ["it is not empty"])
     else:
         write_json(record, settings)
 

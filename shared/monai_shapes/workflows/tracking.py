@@ -45,6 +45,9 @@ class Tracker:
         self.run_ids: dict[int | str, str] = {}
         self.logged: dict[str, set[tuple[str, int]]] = {}
         self.closed: set[int | str] = set()
+        finished = run.finished_folds()
+        self.done_before = {*finished, ALL} if set(folds) <= set(finished) else set(finished)
+        self.end_times: dict[int | str, int] = {}
         self.outcome = "RUNNING"
         self.failure: Exception | None = None
         self.stopping = threading.Event()
@@ -93,7 +96,7 @@ class Tracker:
                 if fold in finished:
                     self._close_fold(fold)
                 elif is_last:
-                    self.client.set_terminated(self.run_ids[fold], self.outcome)
+                    self._end(fold, self.outcome)
         if is_last:
             self._close_parent()
 
@@ -120,6 +123,8 @@ class Tracker:
         query = " and ".join(f"tags.{key} = '{value}'" for key, value in tags.items())
         if found := self.client.search_runs([self.experiment], query):
             run_id = found[0].info.run_id
+            if fold in self.done_before and found[0].info.status == "FINISHED":
+                self.end_times[fold] = found[0].info.end_time
             self.client.update_run(run_id, "RUNNING")
         elif fold == ALL:
             title = self.run.folder.resolve().name if self.sends_pictures else record["id"][:8]
@@ -177,7 +182,7 @@ class Tracker:
         for pictures in ("overlays", "pictures"):
             if self.sends_pictures and (folder / pictures).is_dir():
                 self.client.log_artifacts(self.run_ids[fold], str(folder / pictures), pictures)
-        self.client.set_terminated(self.run_ids[fold])
+        self._end(fold, "FINISHED")
         self.closed.add(fold)
 
     def _close_parent(self) -> None:
@@ -191,7 +196,11 @@ class Tracker:
                 for name in ("report.html", "summary.json", "scores.csv", "splits.csv"):
                     if self.sends_pictures and (self.run.folder / name).exists():
                         self.client.log_artifact(self.run_ids[ALL], str(self.run.folder / name))
-            self.client.set_terminated(self.run_ids[ALL], self.outcome)
+            self._end(ALL, self.outcome)
+
+    def _end(self, fold: int | str, status: str) -> None:
+        """A repeated command that trains nothing leaves the duration as it was."""
+        self.client.set_terminated(self.run_ids[fold], status, self.end_times.get(fold))
 
 
 def _key(name: str) -> str:
