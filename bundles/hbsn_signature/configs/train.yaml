@@ -7,7 +7,7 @@ seed: 0
 
 preset: compact
 presets:
-  compact: {view_size: 128, guided: true, muon: true, epochs: 12, batch_size: 12, lr: 4.0e-3}
+  compact: {view_size: 128, guided: true, muon: true, epochs: 20, batch_size: 12, lr: 4.0e-3}
   paper: {view_size: 256, guided: false, muon: false, epochs: 400, batch_size: 64, lr: 1.0e-3}
 recipe: $@presets[@preset]
 epochs: $@recipe["epochs"]
