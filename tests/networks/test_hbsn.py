@@ -55,7 +55,7 @@ def test_the_shipped_weights_predict_unseen_shapes():
     network = HBSN()
     errors = [network_errors(network, s["image"][None], s["label"][None]) for s in fixed_shapes(48, seed=2)]
     assert np.median([error["paper's measure"] for error in errors]) < 0.0031
-    assert np.mean([error["at the best turn"] for error in errors]) < 0.0062
+    assert np.mean([error["at the best turn"] for error in errors]) < 0.0031
 
 
 @pytest.mark.parametrize("name", ["busi", "kvasir"])
