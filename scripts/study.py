@@ -61,6 +61,9 @@ def trials(data: str, changes: Mapping[str, Mapping[str, object]], **schedule: i
 
 RECIPES = {
     "default": {},
+    "mobilenet": {"encoder": "mobilenetv3_large_100.ra_in1k", "epochs": 18},
+    "convnext_atto": {"encoder": "convnext_atto.d2_in1k", "lr": 5e-4},
+    "convnext_tiny": {"encoder": "convnext_tiny.fb_in22k_ft_in1k", "lr": 2e-4},
 }
 METHOD_SETTINGS = {
     "default": {},
