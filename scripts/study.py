@@ -85,7 +85,7 @@ STUDIES = {
 }
 
 
-def training_command(arm: Arm, data: Path, run: Path, fold: int | str = "all") -> list[str]:
+def training_command(arm: Arm, data: Path, run: Path, fold: int) -> list[str]:
     config = BUNDLES / arm.bundle / "configs" / "train.yaml"
     options = {"config_file": config, "dataset_dir": data / arm.data, "output_dir": run, "fold": fold}
     flags = [word for name, value in {**options, **arm.options}.items() for word in (f"--{name}", str(value))]
@@ -122,7 +122,7 @@ def score_table(runs: Sequence[Path]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def main(words: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
@@ -132,7 +132,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--arms", nargs="+", help="only these")
     parser.add_argument("--only_folds", nargs="+", type=int, help="only these")
     parser.add_argument("--jobs", type=int, default=1, help="folds that train at once, and share the cores")
-    args, overrides = parser.parse_known_args(words)
+    args, overrides = parser.parse_known_args()
     whole, output = STUDIES[args.study], args.output / args.study
     arms, folds = args.arms or whole.arms, args.only_folds or whole.folds
     if not (set(arms) <= set(whole.arms) and set(folds) <= set(whole.folds)):
