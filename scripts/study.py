@@ -22,7 +22,8 @@ from monai_shapes.tables import read_table
 
 BUNDLES = Path(__file__).parents[1] / "bundles"
 TUNING_FOLDS, UNSEEN_FOLDS, ALL_FOLDS = (0, 1), (2, 3, 4), (0, 1, 2, 3, 4)
-COLUMNS = {"Dice": "dice", "Pooled Dice": "pooled_dice", "HD95": "hd95", "HD95 on the grid": "hd95_grid"}
+COLUMNS = {"Dice": "dice", "Pooled Dice": "pooled_dice", "HD95": "hd95", "HD95 at 256²": "hd95_grid"}
+PAPERS_GRID = 256
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ RECIPES = {
     "mobilenet": {"encoder": "mobilenetv3_large_100.ra_in1k", "epochs": 18},
     "convnext_atto": {"encoder": "convnext_atto.d2_in1k", "lr": 5e-4},
     "convnext_tiny": {"encoder": "convnext_tiny.fb_in22k_ft_in1k", "lr": 2e-4},
+    "large": {"preset": "large"},
 }
 METHOD_SETTINGS = {
     "default": {},
@@ -76,16 +78,16 @@ STUDIES = {
     "recipe": trials("busi", RECIPES, image_size=128, epochs=10),
     "scores": Study(
         {name: Arm(name) for name in ("busi", "chest", "kvasir", "isic")}
-        | {"busi_random": Arm("busi", {"split": "random"})},
+        | {"busi_random": Arm("busi", {"split": "random"}), "busi_large": Arm("busi", {"preset": "large"})},
         paired=False,
     ),
-    "chest_methods": methods("chest", epochs=100),
-    "chest_settings": trials("chest", METHOD_SETTINGS, epochs=100),
-    "busi_methods": methods("busi", image_size=128, epochs=10),
+    "chest_methods": methods("chest", image_size=128, epochs=60),
+    "chest_settings": trials("chest", METHOD_SETTINGS, image_size=128, epochs=60),
+    "busi_methods": methods("busi", image_size=128, epochs=6),
 }
 
 
-def training_command(arm: Arm, data: Path, run: Path, fold: int) -> list[str]:
+def training_command(arm: Arm, data: Path, run: Path, fold: int | str) -> list[str]:
     config = BUNDLES / arm.bundle / "configs" / "train.yaml"
     options = {"config_file": config, "dataset_dir": data / arm.data, "output_dir": run, "fold": fold}
     flags = [word for name, value in {**options, **arm.options}.items() for word in (f"--{name}", str(value))]
@@ -93,26 +95,28 @@ def training_command(arm: Arm, data: Path, run: Path, fold: int) -> list[str]:
 
 
 def train(study: Study, data: Path, output: Path, *, jobs: int, overrides: Sequence[str]) -> None:
-    """Fold by fold, so that a study stopped early has whole folds to compare."""
+    folds: Sequence[int | str] = ["all"] if study.folds == ALL_FOLDS else study.folds
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // jobs))} if jobs > 1 else {}
     output.mkdir(parents=True, exist_ok=True)
 
-    def train_fold(name: str, fold: int) -> None:
+    def train_fold(name: str, fold: int | str) -> None:
         command = [*training_command(study.arms[name], data, output / name, fold), *overrides]
         with (log := output / f"{name}_{fold}.log").open("a") as file:
             if subprocess.run(command, stdout=file, stderr=file, env=os.environ | threads).returncode:
-                sys.exit(f"Fold {fold} of {name} has failed. The cause ends {log}.")
-        print(f"Fold {fold} of {name} is finished.", flush=True)
+                sys.exit(f"{name} with `--fold {fold}` has failed. The cause ends {log}.")
+        print(f"{name} with `--fold {fold}` is finished.", flush=True)
 
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda job: train_fold(*job), [(name, k) for k in study.folds for name in study.arms]))
+        list(pool.map(lambda job: train_fold(*job), [(name, k) for k in folds for name in study.arms]))
 
 
 def score_table(runs: Sequence[Path]) -> str:
     """In Markdown. The folds that no choice has seen come first."""
     rows = [["Run", "Folds", *COLUMNS, "Minutes a fold"], ["---"] * (len(COLUMNS) + 3)]
     for run in runs:
-        scores, minutes = read_table(run / "scores.csv"), read_summary(run)["minutes"]
+        scores, summary = read_table(run / "scores.csv"), read_summary(run)
+        scores["hd95_grid"] *= PAPERS_GRID / summary["settings"]["image_size"]
+        minutes = summary["minutes"]
         finished = tuple(map(int, minutes))
         for folds in dict.fromkeys([tuple(k for k in finished if k in UNSEEN_FOLDS) or finished, finished]):
             means = summarise(scores[scores["fold"].isin(folds)])[MEAN][ALL]
@@ -131,7 +135,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--arms", nargs="+", help="only these")
     parser.add_argument("--only_folds", nargs="+", type=int, help="only these")
-    parser.add_argument("--jobs", type=int, default=1, help="folds that train at once, and share the cores")
+    parser.add_argument("--jobs", type=int, default=1, help="trainings that run at once, and share the cores")
     args, overrides = parser.parse_known_args()
     whole, output = STUDIES[args.study], args.output / args.study
     arms, folds = args.arms or whole.arms, args.only_folds or whole.folds

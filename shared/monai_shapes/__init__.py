@@ -52,7 +52,7 @@ if PurePath(sys.argv[0]).stem != "monai-shapes":
     from .workflows.hardware import MixedPrecisionInferer, default_device
     from .workflows.inference import FolderEvaluator, image_datalist, run_inference
     from .workflows.prediction_writer import PredictionWriter
-    from .workflows.schedule import ScheduleHandler, epochs_for
+    from .workflows.schedule import ScheduleHandler, epochs_for, parameter_groups
     from .workflows.signature_inference import (
         LoadShaped,
         SignatureInferer,

@@ -33,8 +33,8 @@ def test_a_study_trains_its_arms_once_and_prints_their_scores(tmp_path):
 
 @pytest.mark.slow
 def test_a_failed_fold_stops_the_study_and_names_its_log(tmp_path):
-    result = study(tmp_path, "--arms", "baseline", check=False)
+    result = study(tmp_path, "--arms", "baseline", "conformal", "hbsn_loss", check=False)
     assert result.returncode == 1
-    assert "baseline_0.log" in result.stdout
-    assert "chest" in (tmp_path / "out" / "chest_methods" / "baseline_0.log").read_text().splitlines()[-1]
-    assert not (tmp_path / "out" / "chest_methods" / "baseline_4.log").exists()
+    assert "baseline_all.log" in result.stdout
+    assert "chest" in (tmp_path / "out" / "chest_methods" / "baseline_all.log").read_text().splitlines()[-1]
+    assert not (tmp_path / "out" / "chest_methods" / "hbsn_loss_all.log").exists()

@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from monai_shapes import InputError, write_phantoms
-from tests.commands import TINY, TRAIN, bundle_command, read_mask, run_here, shell
+from tests.commands import BUNDLES, TINY, TRAIN, bundle_command, read_mask, run_here, shell
 
 
 def dice(first, second):
@@ -187,7 +187,6 @@ def test_weights_that_cannot_be_downloaded_name_the_offline_option_and_leave_the
     ("name", "value"),
     [
         ("fold", 3),
-        ("preset", "big"),
         ("mirror", "maybe"),
         ("epochs", 0),
         ("image_size", 100),
@@ -197,6 +196,14 @@ def test_weights_that_cannot_be_downloaded_name_the_offline_option_and_leave_the
 def test_unusable_values_are_refused_by_name(phantoms, tmp_path, name, value):
     with pytest.raises(InputError, match=f"`{name}` must be"):
         run_here("training", TRAIN, tmp_path, dataset_dir=phantoms, **TINY | {name: value})
+
+
+@pytest.mark.parametrize(
+    ("bundle", "presets"), [("conformal_unet", "compact or large or paper"), ("spgnet", "compact or paper")]
+)
+def test_a_wrong_preset_is_answered_with_the_bundles_own(tmp_path, bundle, presets):
+    with pytest.raises(InputError, match=f"must be {presets}, not 'big'"):
+        run_here("training", BUNDLES / bundle / "configs" / "train.yaml", tmp_path, preset="big")
 
 
 @pytest.mark.parametrize(

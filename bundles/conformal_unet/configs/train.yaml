@@ -14,6 +14,9 @@ window: null # [low, high] in place of scaling each image by its own range
 preset: compact
 presets:
   compact: {encoder: efficientnet_b0.ra_in1k, image_size: 160, batch_size: 8, lr: 1.0e-3, epochs_at_100: 72}
+  large:
+    {encoder: convnext_tiny.fb_in22k_ft_in1k, image_size: 160, batch_size: 8, lr: 1.0e-3, encoder_rate: 0.1,
+     epochs_at_100: 30}
   paper: {encoder: efficientnet_b0.ra_in1k, image_size: 256, batch_size: 8, lr: 1.0e-3, epochs_at_100: 150}
 recipe: $@presets[@preset]
 encoder: $@recipe["encoder"]
@@ -54,7 +57,11 @@ loss:
   loss: {_target_: monai_shapes.DiceBCELoss}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
-optimizer: {_target_: torch.optim.AdamW, params: $@network.parameters(), lr: "@lr", fused: true}
+optimizer:
+  _target_: torch.optim.AdamW
+  params: $monai_shapes.parameter_groups(@network, lr=@optimizer#lr, encoder_rate=@recipe.get("encoder_rate", 1))
+  lr: "@lr"
+  fused: true
 illustrate: null
 
 train:

@@ -48,7 +48,6 @@ def _is_window(value: Any) -> bool:
 SWITCH: Rule = (lambda value: isinstance(value, bool), "True or False")
 # In the order of checking: those whose default needs the data come last.
 RULES: dict[str, Rule] = {
-    "preset": _one_of("compact", "paper"),
     "folds": _whole(2),
     "split": _one_of("grouped", "random"),
     "seed": _whole(0),
@@ -84,7 +83,8 @@ def refuse_unknown_options(config: Config) -> None:
 
 
 def refuse_bad_values(parser: ConfigParser) -> None:
-    for name, (holds, expected) in RULES.items():
+    rules = {"preset": _one_of(*parser.get("presets", {}))} | RULES
+    for name, (holds, expected) in rules.items():
         if name in parser and not holds(value := parser.get_parsed_content(name)):
             raise InputError(f"`{name}` must be {expected}, not {value!r}.")
 

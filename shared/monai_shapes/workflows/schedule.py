@@ -1,8 +1,11 @@
 """How long to train, and the learning rate on the way."""
 
 import math
+from collections import defaultdict
+from typing import Any
 
 from ignite.engine import Engine, Events
+from torch import nn
 from torch.optim import Optimizer
 
 from ..errors import InputError
@@ -11,6 +14,14 @@ from ..errors import InputError
 def epochs_for(cases: int, *, at_100_cases: int) -> int:
     """More data needs more steps but fewer passes: the epochs fall with the square root of its size."""
     return max(2, round(at_100_cases * math.sqrt(100 / max(cases, 25))))
+
+
+def parameter_groups(network: nn.Module, *, lr: float, encoder_rate: float) -> list[dict[str, Any]]:
+    """For an optimiser, fastest first. The pretrained encoder learns at `encoder_rate` times `lr`."""
+    by_rate = defaultdict(list)
+    for name, parameter in network.named_parameters():
+        by_rate[lr * encoder_rate if "encoder" in name.split(".") else lr].append(parameter)
+    return [{"params": by_rate[rate], "lr": rate} for rate in sorted(by_rate, reverse=True)]
 
 
 class ScheduleHandler:
