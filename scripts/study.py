@@ -43,13 +43,14 @@ class Study:
 
 
 def methods(data: str, **schedule: int) -> Study:
-    """The shape losses train the baseline's network, so that each arm changes one thing."""
+    """Each arm changes one thing from the first. `double_rate` is the control for the last two."""
     return Study(
         {
-            "baseline": Arm(data, schedule | {"conformal_prob": 0}),
             "conformal": Arm(data, schedule),
+            "baseline": Arm(data, schedule | {"conformal_prob": 0}),
             "hbsn_loss": Arm(data, schedule | {"shape_loss": "hbsn"}),
             "exact_loss": Arm(data, schedule | {"shape_loss": "exact"}),
+            "double_rate": Arm(data, schedule | {"lr": 2e-3}),
             "spgnet": Arm(data, schedule, "spgnet"),
             "lhmcf_net": Arm(data, schedule, "lhmcf_net"),
         }
