@@ -10,7 +10,7 @@ import monai.bundle
 import psutil
 from monai.engines import SupervisedTrainer
 
-from monai_shapes.workflows.export import find_bundle
+from monai_shapes.bundle.export import find_bundle
 
 from .data import empty_cache
 from .timing import Comparison, print_table

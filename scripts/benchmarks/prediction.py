@@ -17,7 +17,7 @@ from monai.data import DataLoader, Dataset
 from monai.engines import SupervisedEvaluator
 
 from monai_shapes import PyramidUNet
-from monai_shapes.workflows.export import find_bundle
+from monai_shapes.bundle.export import find_bundle
 from tests.commands import CLI, free_port, server
 
 from .timing import Comparison, print_table, seconds

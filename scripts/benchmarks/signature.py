@@ -18,9 +18,9 @@ from monai_shapes.geometry.signature import harmonic_beltrami_signature
 from monai_shapes.losses.dice_bce import DiceBCELoss
 from monai_shapes.losses.with_shape import WithShapeLoss
 from monai_shapes.metrics.signature_distance import signature_distance
+from monai_shapes.networks.hardware import MixedPrecisionInferer
 from monai_shapes.networks.hbsn import HBSN
 from monai_shapes.networks.pyramid_unet import PyramidUNet
-from monai_shapes.workflows.hardware import MixedPrecisionInferer
 
 from .timing import Comparison, print_table, seconds
 

@@ -18,9 +18,9 @@ from PIL import Image
 from torch.optim import AdamW
 
 from monai_shapes import masks_and_labels
-from monai_shapes.workflows.config import Config
-from monai_shapes.workflows.export import find_bundle
-from monai_shapes.workflows.fold import FoldTraining, without_validation
+from monai_shapes.bundle.config import Config
+from monai_shapes.bundle.export import find_bundle
+from monai_shapes.training.fold import FoldTraining, without_validation
 
 from .timing import Comparison, print_table
 from .training import stock_dataset

@@ -16,10 +16,10 @@ from monai.engines import SupervisedTrainer
 from PIL import Image
 
 from monai_shapes import LHMCFNet, SPGNet
+from monai_shapes.bundle.config import Config
+from monai_shapes.bundle.export import find_bundle
 from monai_shapes.data.phantoms import draw_phantom
-from monai_shapes.workflows.config import Config
-from monai_shapes.workflows.export import find_bundle
-from monai_shapes.workflows.fold import FoldTraining, without_validation
+from monai_shapes.training.fold import FoldTraining, without_validation
 
 from .timing import Comparison, print_table
 

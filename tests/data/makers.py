@@ -5,6 +5,8 @@ import numpy as np
 import pydicom
 from PIL import Image
 
+from monai_shapes.data.plan import Plan
+
 SHAPE = (40, 56)
 
 
@@ -26,6 +28,10 @@ def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
     return path
+
+
+def to_grid(scan, *, size, channels, window=None):
+    return Plan(grid=(size, size), channels=channels, window=window, dicom_rules=True).view(scan)
 
 
 def exif(orientation):

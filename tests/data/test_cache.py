@@ -6,14 +6,15 @@ import sys
 import numpy as np
 import pytest
 
-from monai_shapes.data import inspection
+from monai_shapes.data import cases, inspection
 from monai_shapes.data.cache import cached_pixels
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.data.folds import assign_folds
+from monai_shapes.data.formats.reading import read_scan
+from monai_shapes.data.masks import facts
 from monai_shapes.data.phantoms import write_phantoms
-from monai_shapes.data.reading import read_scan, to_grid
 from monai_shapes.errors import InputError
-from tests.data.makers import box, pairs, picture, save
+from tests.data.makers import box, pairs, picture, save, to_grid
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +32,8 @@ def decoded(monkeypatch):
         return lambda path, **options: names.append(path.name) or read(path, **options)
 
     monkeypatch.setattr(inspection, "read_scan", counting(inspection.read_scan))
-    monkeypatch.setattr(inspection, "read_values", counting(inspection.read_values))
+    monkeypatch.setattr(cases, "read_scan", counting(cases.read_scan))
+    monkeypatch.setattr(facts, "read_values", counting(facts.read_values))
     return names
 
 
@@ -68,7 +70,7 @@ def test_each_file_is_decoded_once_and_again_only_when_it_changes(tmp_path, deco
     assert decoded == ["c2.bmp"]
     assert changed != fingerprint
     assert (new_labels != labels).any(axis=(1, 2, 3)).tolist() == [False, False, True, False, False]
-    assert len(list(cache.rglob("*.npy"))) == 2
+    assert len(list(cache.rglob("*.bytes"))) == 2
 
 
 def test_a_window_has_its_own_pixels(tmp_path):

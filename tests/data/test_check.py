@@ -4,11 +4,11 @@ import shutil
 import pytest
 from PIL import Image
 
+from monai_shapes.commands.check import check
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.data.folds import assign_folds
 from monai_shapes.errors import InputError
 from monai_shapes.tables import read_table
-from monai_shapes.workflows.check import check
 from tests.data.makers import box, pairs
 
 

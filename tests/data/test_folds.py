@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from monai_shapes.data.dataset import open_dataset
-from monai_shapes.data.duplicates import duplicate_pairs
 from monai_shapes.data.folds import assign_folds, find_groups
+from monai_shapes.data.groups.duplicates import duplicate_pairs
 from monai_shapes.data.phantoms import draw_phantom
 from monai_shapes.errors import InputError
 from tests.data.makers import box, pairs, save

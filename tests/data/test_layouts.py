@@ -121,7 +121,7 @@ def test_sides_and_several_structures_turn_mirroring_off(tmp_path, structures, m
     assert (data.mirror, data.max_rotation > 10) == (mirror, mirror)
 
 
-def test_nnunet_names_its_regions_and_ct_gets_a_window(tmp_path):
+def test_nnunet_names_its_regions(tmp_path):
     labels = box(1)
     labels[8:12, 10:14] = 2
     save_nifti(tmp_path / "imagesTr" / "case_0001_0000.nii.gz", picture().T[..., None])
@@ -129,7 +129,10 @@ def test_nnunet_names_its_regions_and_ct_gets_a_window(tmp_path):
     description = {"channel_names": {"0": "CT"}, "labels": {"background": 0, "Liver": [1, 2], "tumour": 2}}
     (tmp_path / "dataset.json").write_text(json.dumps(description))
     data = open_dataset(tmp_path)
-    assert (data.structures, data.window) == (["liver", "tumour"], (-1000, 400))
+    assert (data.structures, data.window) == (
+        ["liver", "tumour"],
+        None,
+    )  # Its pictures hold no Hounsfield units.
     assert np.array_equal(data.read_masks(data.cases[0]), [labels > 0, labels == 2])
     assert open_dataset(tmp_path, window=[-160, 240]).window == (-160, 240)
 
@@ -178,7 +181,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
         "has 6 problems",
         "images/c0.png: it has no mask",
         "masks/spare.png: no image",
-        "images/c1.png: it is damaged",
+        "images/c1.png: cannot be read: it is damaged",
         "masks/c2.png: it is 40 × 56, but its image is 56 × 40",
         "images/c3.nii: cannot be read: it is a volume",
         "images/c4.png: it has several masks",

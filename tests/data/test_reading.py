@@ -11,11 +11,12 @@ import SimpleITK
 import tifffile
 from PIL import Image, ImageOps
 
-from monai_shapes.data.reading import read_scan, resize, to_grid
-from monai_shapes.data.scan import Scan
-from monai_shapes.data.writing import write_mask
+from monai_shapes.data.formats.grids import resize
+from monai_shapes.data.formats.reading import read_scan
+from monai_shapes.data.formats.scan import Scan, as_stored
+from monai_shapes.data.formats.writing import write_mask
 from monai_shapes.errors import InputError
-from tests.data.makers import box, exif, picture, save, save_dicom, save_nifti
+from tests.data.makers import box, exif, picture, save, save_dicom, save_nifti, to_grid
 
 GREY = picture()
 TWELVE_BITS = GREY.astype(np.uint16) * 16
@@ -85,7 +86,7 @@ def test_exif_rotation_agrees_with_pillow_and_can_be_undone(tmp_path, orientatio
     scan = read_scan(path)
     with Image.open(path) as stored:
         assert np.array_equal(scan.pixels, ImageOps.exif_transpose(stored))
-        assert np.array_equal(scan.as_stored(scan.pixels), stored)
+        assert np.array_equal(as_stored(scan.pixels, scan.orientation), stored)
 
 
 @pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}, {"keep_rgb": True}])

@@ -8,10 +8,10 @@ import torch
 from monai.data import MetaTensor, list_data_collate
 
 from monai_shapes import InputError, MixedPrecisionInferer
+from monai_shapes.bundle.config import Config
+from monai_shapes.data.formats.grids import resize
 from monai_shapes.data.phantoms import draw_phantom
-from monai_shapes.data.reading import resize
-from monai_shapes.workflows import hardware
-from monai_shapes.workflows.config import Config
+from monai_shapes.networks import hardware
 from tests.commands import BUNDLES, SEGMENTERS
 
 

@@ -8,8 +8,8 @@ from monai_shapes.losses.hbsn_training import HBSNTrainingLoss
 from monai_shapes.networks.hbsn import HBSN
 from monai_shapes.networks.hbsn_parts import Backbone
 from monai_shapes.networks.hbsn_unet import HBSNUNet
+from monai_shapes.training.signature.optimizer import orthogonalise
 from monai_shapes.transforms.random_shape import fixed_shapes
-from monai_shapes.workflows.signature_optimizer import orthogonalise
 from scripts.signature_accuracy import network_errors, real_masks, soft_ellipse
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 from monai_shapes.files import write_json
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.summary import summarise
-from monai_shapes.run_folder import FORMAT_VERSION
+from monai_shapes.run_folder.versions import FORMAT_VERSION
 from monai_shapes.tables import write_table
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from monai_shapes import write_phantoms
-from monai_shapes.workflows.command import forget_scripts
+from monai_shapes.commands.running import forget_scripts
 from tests.commands import BUNDLES, SEGMENTERS, TINY, TRAIN, bundle_command, run_here, shell
 
 

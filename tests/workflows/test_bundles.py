@@ -13,7 +13,7 @@ import torch
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 import monai_shapes
-from monai_shapes.cli import main
+from monai_shapes.commands.cli import main
 from tests.commands import BUNDLES, SEGMENTERS, bundle_command, read_mask, run_here, shell
 
 NAMES = [*SEGMENTERS, "hbsn_signature"]

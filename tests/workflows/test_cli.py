@@ -10,7 +10,7 @@ def test_the_tools_work_without_loading_torch(command, trained, phantoms, tmp_pa
     copy = shutil.copytree(trained.run, tmp_path / "copy")
     arguments = {"check": [phantoms], "compare": [trained.run, copy], "export": ["spgnet", "out"]}
     output = shell([CLI, command, *arguments.get(command, [])], tmp_path, PYTHONPROFILEIMPORTTIME="1").stdout
-    assert "| monai_shapes.cli" in output
+    assert "| monai_shapes.commands.cli" in output
     assert " torch\n" not in output
 
 

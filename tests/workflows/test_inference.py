@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from monai_shapes import InputError, ProbabilityInferer, write_phantoms
-from monai_shapes.workflows.prediction_writer import disagreement
+from monai_shapes.prediction.writer import disagreement
 from tests.commands import BUNDLES, bundle_command, read_mask, run_here, shell
 
 

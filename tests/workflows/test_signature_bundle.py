@@ -8,10 +8,10 @@ import pytest
 import torch
 from monai.bundle import ConfigWorkflow, run, verify_metadata, verify_net_in_out
 
+from monai_shapes.commands.running import telling_cause
 from monai_shapes.errors import InputError
 from monai_shapes.tables import read_table
-from monai_shapes.workflows.command import telling_cause
-from monai_shapes.workflows.fold import FoldTraining
+from monai_shapes.training.fold import FoldTraining
 from scripts.signature_accuracy import soft_ellipse
 
 CONFIGS = Path(__file__).parents[2] / "bundles" / "hbsn_signature" / "configs"

@@ -108,7 +108,7 @@ def test_repeating_a_finished_command_leaves_the_durations_in_mlflow(trained):
 def test_telemetry_is_off_unless_the_user_turns_it_on(tmp_path, choice, is_on):
     """MLflow's client connects at its first event, and none happens here."""
     script = (
-        "import mlflow, monai_shapes.workflows.tracking; print(bool(mlflow.telemetry.get_telemetry_client()))"
+        "import mlflow, monai_shapes.training.tracking; print(bool(mlflow.telemetry.get_telemetry_client()))"
     )
     bare = {"HOME": str(tmp_path)} | choice  # MLflow is silent wherever it sees signs of a test.
     assert subprocess.check_output([sys.executable, "-c", script], env=bare, text=True).endswith(f"{is_on}\n")

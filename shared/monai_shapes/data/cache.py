@@ -1,10 +1,9 @@
-"""The whole data set on the training grid, as two memory-mapped arrays."""
+"""The whole data set as a plan views it, in two memory-mapped files."""
 
 import shutil
 from contextlib import suppress
+from dataclasses import asdict, replace
 from math import prod
-from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from filelock import FileLock
@@ -12,65 +11,91 @@ from filelock import FileLock
 from ..errors import InputError
 from ..files import atomic_path
 from .cases import Case, LabelledData
+from .formats.reading import pixel_hash
+from .formats.scan import Scan
 from .inspection import image_inspector
-from .reading import scale_intensity
-from .store import cache_folder, digest, in_threads
+from .plan import Plan, whole_image
+from .store import cache_folder, digest, in_threads, make_room
+
+IGNORED = 255  # in labels: a pixel that counts in no loss and no score
+
+
+class Views:
+    """Each case's image `(C, H, W)` and labels `(S, H, W)`, as uint8. Writing changes this process's copy."""
+
+    def __init__(self, data: LabelledData, plan: Plan) -> None:
+        self.data, self.plan = data, plan
+        self.shapes = [plan.view_shape(case.shape, case.spacing, case.facts.axes) for case in data.cases]
+        self.starts = np.cumsum([0, *map(prod, self.shapes)])
+        self.depths = plan.channels, len(data.structures)
+        key = digest(data.fingerprint, asdict(plan), self.shapes, [case.facts.axes for case in data.cases])
+        folder = cache_folder("grids", digest(data.root))
+        self.paths = [folder / f"{data.fingerprint}-{key}-{part}.bytes" for part in ("images", "labels")]
+        with FileLock(folder / "lock"):
+            try:
+                self.images, self.labels = self._mapped()
+            except (OSError, ValueError):
+                self._write()
+                self.images, self.labels = self._mapped()
+
+    def __getitem__(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        image, labels = (
+            flat[depth * self.starts[row] : depth * self.starts[row + 1]].reshape(depth, *self.shapes[row])
+            for flat, depth in zip((self.images, self.labels), self.depths, strict=True)
+        )
+        return image, labels
+
+    def _mapped(self) -> list[np.ndarray]:
+        for path in self.paths:
+            path.stat()
+            path.touch()  # The files that were used longest ago are removed first.
+        lengths = [depth * self.starts[-1] for depth in self.depths]
+        return [np.memmap(path, mode="c", shape=n) for path, n in zip(self.paths, lengths, strict=True)]
+
+    def _write(self) -> None:
+        folder, needed = self.paths[0].parent, sum(self.depths) * self.starts[-1]
+        for path in folder.glob("*.bytes"):
+            if not path.name.startswith(self.data.fingerprint):
+                with suppress(OSError):  # Windows keeps a file that another run has mapped
+                    path.unlink()
+        make_room(needed)
+        if needed > shutil.disk_usage(folder).free:
+            raise InputError(
+                f"{cache_folder()}: the pixel cache needs {needed / 1e9:.1f} GB, and the disk has less free. "
+                "Name another folder in MONAI_SHAPES_CACHE."
+            )
+        with (
+            atomic_path(self.paths[0]) as partial_images,
+            atomic_path(self.paths[1]) as partial_labels,
+            partial_images.open("wb") as images,
+            partial_labels.open("wb") as labels,
+        ):
+            for image, label in in_threads(self._view, self.data.cases, "Caching", chunk=32):
+                images.write(image.data)
+                labels.write(label.data)
+
+    def _view(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
+        labels = self.data.read_masks(case).view(np.uint8)
+        try:
+            image = self.plan.view(self._scan(case))
+        except ValueError as error:
+            raise InputError(f"{case.image}: {error}") from error
+        return image, np.ascontiguousarray(self.plan.view_of_masks(labels, case.spacing, case.facts.axes))
+
+    def _scan(self, case: Case) -> Scan:
+        size, plan = self.data.size, self.plan
+        is_picture = case.facts.kind == "8-bit" and not case.facts.has_geometry and plan.channels in (1, 3)
+        if is_picture and plan.scale is None and tuple(plan.grid) == (size, size):
+            inspector = image_inspector(size, files=plan.channel_files)  # It spares decoding the file again.
+            return Scan(inspector.array(case.image, str(size), case.pixel_hash))
+        scan = self.data.read_scan(case)
+        if pixel_hash(scan.pixels) != case.pixel_hash:
+            raise InputError(f"{case.image}: it has changed since the data was checked; start again")
+        return replace(scan, spacing=case.spacing)
 
 
 def cached_pixels(data: LabelledData, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Images (N, C, size, size) and labels of 0 and 1 (N, S, size, size), uint8, in the order of the cases.
-
-    Writing to them changes this process's copy only.
-    """
-    folder = cache_folder("grids", digest(data.root))
-    key = f"{data.fingerprint}-{digest(size, data.channels, data.window)}"
-    paths = folder / f"{key}-images.npy", folder / f"{key}-labels.npy"
-    with FileLock(folder / "lock"):
-        with suppress(OSError, ValueError, EOFError):
-            return _mapped(paths)
-        _remove_outdated(folder, data.fingerprint)
-        _write(data, size, paths)
-        return _mapped(paths)
-
-
-def _mapped(paths: tuple[Path, Path]) -> tuple[np.ndarray, np.ndarray]:
-    return np.load(paths[0], mmap_mode="c"), np.load(paths[1], mmap_mode="c")
-
-
-def _remove_outdated(folder: Path, fingerprint: str) -> None:
-    for path in folder.iterdir():
-        if path.suffix == ".npy" and not path.name.startswith(fingerprint):
-            with suppress(OSError):  # Windows keeps a file that another run has mapped
-                path.unlink()
-
-
-def _write(data: LabelledData, size: int, paths: tuple[Path, Path]) -> None:
-    inspector = image_inspector(size)
-
-    def on_grid(case: Case) -> tuple[np.ndarray, np.ndarray]:
-        resized = inspector.array(case.image, str(size), case.pixel_hash)
-        image = scale_intensity(resized, channels=data.channels, window=data.window)
-        return image, data.read_masks(case, size=size)
-
-    shapes = [(len(data.cases), depth, size, size) for depth in (data.channels, len(data.structures))]
-    if (needed := sum(map(prod, shapes))) > shutil.disk_usage(paths[0].parent).free:
-        raise InputError(
-            f"{cache_folder()}: the pixel cache needs {needed / 1e9:.1f} GB, and the disk has less free. "
-            "Name another folder in MONAI_SHAPES_CACHE."
-        )
-    with (
-        atomic_path(paths[0]) as partial_images,
-        atomic_path(paths[1]) as partial_labels,
-        _array_file(partial_images, shapes[0]) as images,
-        _array_file(partial_labels, shapes[1]) as labels,
-    ):
-        for image, label in in_threads(on_grid, data.cases, "Caching"):
-            images.write(image.data)
-            labels.write(label.data)
-
-
-def _array_file(path: Path, shape: tuple[int, ...]) -> BinaryIO:
-    """An open .npy file of uint8, to which the rows are appended."""
-    file = path.open("wb")
-    np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
-    return file
+    """Whole images (N, C, size, size) and labels (N, S, size, size), uint8, in the order of the cases."""
+    plan = replace(whole_image(size, data.channels, data.window), channel_files=data.channel_files, kinds=())
+    views, shape = Views(data, replace(plan, dicom_rules=True)), (len(data.cases), -1, size, size)
+    return views.images.reshape(shape), views.labels.reshape(shape)

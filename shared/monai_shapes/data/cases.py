@@ -7,10 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from .inspection import MaskFacts, mask_inspector
-from .masks import sample
-from .meaning import Meaning
-from .scan import upright
+from .formats.reading import read_scan
+from .formats.scan import Scan, upright
+from .inspection import ImageFacts
+from .masks.facts import MaskFacts, mask_inspector
+from .masks.meaning import Meaning
 from .store import digest
 
 
@@ -28,11 +29,15 @@ class Case:
     image: Path
     shape: tuple[int, int]
     spacing: tuple[float, float] | None  # mm between rows, mm between columns
-    pixel_hash: str
+    facts: ImageFacts = field(repr=False, compare=False)
     masks: tuple[MaskFile, ...] = field(compare=False)
     patient: str | None = field(repr=False)  # joins cases into a group; never write it out
     fold: int | None  # the user's own choice
     stratum: str
+
+    @property
+    def pixel_hash(self) -> str:
+        return self.facts.pixel_hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +49,12 @@ class LabelledData:
     meanings: dict[str, Meaning]
     indexed: bool  # whether a coloured palette's indices are the mask values
     channels: int
+    channel_files: int  # how many files make up one image
+    is_ct: bool
     mirror: bool
     max_rotation: float  # degrees
-    window: tuple[float, float] | None
+    window: tuple[float, float] | None  # the user's, or a wide one for CT; a plan may narrow that
+    size: int | None  # of the resized copies that were kept while checking
     notes: list[str]  # what was decided; they name no file
 
     @cached_property
@@ -62,13 +70,16 @@ class LabelledData:
         ]
         return digest(cases, [repr(meaning) for meaning in self.meanings.values()])
 
-    def read_masks(self, case: Case, *, size: int | None = None) -> np.ndarray:
-        """Boolean (structures, H, W) at the image's own size, or sampled on a size × size grid."""
-        shape, inspector = (size, size) if size else case.shape, mask_inspector(indexed=self.indexed)
+    def read_scan(self, case: Case) -> Scan:
+        return read_scan(case.image, files=self.channel_files)
+
+    def read_masks(self, case: Case) -> np.ndarray:
+        """Boolean (structures, H, W) at the image's own size. Ignored pixels are False."""
+        shape, inspector = case.shape, mask_inspector(indexed=self.indexed)
         merged = {column: np.zeros((len(m.structures), *shape), bool) for column, m in self.meanings.items()}
         for mask in case.masks:
             values = upright(inspector.array(mask.path, "values", mask.facts.pixel_hash), mask.orientation)
-            selected = self.meanings[mask.column].select(sample(values, size) if size else values, mask.facts)
+            selected = self.meanings[mask.column].select(values, mask.facts)
             merged[mask.column] |= selected if selected.shape[1:] == shape else _stretched(selected, shape)
         return np.concatenate(list(merged.values()))
 

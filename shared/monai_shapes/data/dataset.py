@@ -4,21 +4,22 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..errors import InputError
-from .alignment import mask_orientation
 from .cases import Case, LabelledData, MaskFile
-from .inspection import ImageFacts, MaskFacts, image_inspector, mask_inspector
-from .layouts import images_to_predict, list_dataset
-from .listing import Entry, Listing, case_names, stem, structure_name
-from .meaning import UNNAMED, Labels, Meaning, decide_meaning
+from .inspection import ImageFacts, image_inspector
+from .layouts.listing import Entry, Listing, case_names, stem, structure_name
+from .layouts.recognition import images_to_predict, list_dataset
+from .masks.alignment import mask_orientation
+from .masks.facts import MaskFacts, mask_inspector
+from .masks.meaning import UNNAMED, Labels, Meaning, decide_meaning
 from .phantoms import built_in_phantoms
-from .store import in_threads
+from .store import in_threads, make_room
 
 logger = logging.getLogger(__name__)
 
@@ -95,11 +96,15 @@ def _checked(listing: Listing, window: Sequence[float] | None, size: int | None 
     problems += [f"{image}: it is listed {count} times" for image, count in counts.items() if count > 1]
     if not entries and not problems:
         problems.append(f"{listing.root}: it holds no images")
+    make_room(0)
     mask_files = [path for entry in entries for paths in entry.masks.values() for path in paths]
-    images = _inspect(image_inspector(size).facts, counts, "Checking images", problems)
+    images = _inspect(
+        image_inspector(size, files=listing.channel_files).facts, counts, "Checking images", problems
+    )
     masks = _inspect(
         mask_inspector(indexed=bool(listing.labels)).facts, mask_files, "Checking masks", problems
     )
+    problems += _other_channel_counts(listing, images)
     meanings = _meanings(listing, masks)
     names = case_names([entry.image for entry in entries])
     cases = [
@@ -111,7 +116,7 @@ def _checked(listing: Listing, window: Sequence[float] | None, size: int | None 
         count = f"{len(problems)} problem{'s' if len(problems) > 1 else ''}"
         lines = (f"  {problem.removeprefix(f'{listing.root}{os.sep}')}" for problem in problems)
         raise InputError("\n".join([f"{listing.root} has {count}:", *lines]))
-    data = _with_defaults(listing, sorted(cases, key=lambda case: case.name), meanings, images, window)
+    data = _with_defaults(listing, sorted(cases, key=lambda case: case.name), meanings, images, window, size)
     logger.info("%s: %d cases, laid out as %s.", data.name, len(cases), listing.layout)
     for note in data.notes:
         logger.info(note)
@@ -191,12 +196,32 @@ def _case(name: str, entry: Entry, image: ImageFacts, masks: dict[Path, MaskFact
         image=entry.image,
         shape=(height, width),
         spacing=(spacing[0], spacing[1]) if spacing else None,
-        pixel_hash=image.pixel_hash,
+        facts=image,
         masks=tuple(files),
         patient=f"given {entry.group}" if entry.group else image.patient,
         fold=entry.fold,
         stratum=entry.stratum,
     )
+
+
+def _channels(listing: Listing, images: Collection[ImageFacts]) -> int:
+    counts = Counter(facts.samples for facts in images)
+    if listing.declared_channels in (2, 4) and any(facts.has_alpha for facts in images):
+        return listing.declared_channels
+    if listing.channel_files > 1 or counts.keys() - {1, 3}:
+        return counts.most_common(1)[0][0]
+    return 3 if counts[3] >= COLOUR_SHARE * len(images) else 1
+
+
+def _other_channel_counts(listing: Listing, images: dict[Path, ImageFacts]) -> list[str]:
+    usual = _channels(listing, images.values())
+    fitting = {1, 3} if usual in (1, 3) else {usual}
+    return [
+        f"{path}: it has {facts.samples} channel(s), and the data has {usual}"
+        for path, facts in images.items()
+        if facts.samples not in fitting
+        and not (facts.has_alpha and usual in (2, 4) and facts.samples < usual)
+    ]
 
 
 def _with_defaults(
@@ -205,6 +230,7 @@ def _with_defaults(
     meanings: dict[str, Meaning],
     images: dict[Path, ImageFacts],
     window: tuple[float, float] | None,
+    size: int | None,
 ) -> LabelledData:
     notes = [*listing.notes, *map(str, meanings.values())]
     if listing.passed_over:
@@ -212,14 +238,16 @@ def _with_defaults(
         notes.append(f"Files that are not the data's images are passed over: {kinds}.")
     if 0 < (unspaced := sum(case.spacing is None for case in cases)) < len(cases):
         notes.append(f"{unspaced} of {len(cases)} cases have no spacing.")
-    coloured = sum(facts.has_colour for facts in images.values())
-    channels = listing.channels or (3 if coloured >= COLOUR_SHARE * len(images) else 1)
-    if channels == 1 and coloured:
+    channels = listing.channels or _channels(listing, images.values())
+    if channels == 1 and (coloured := sum(facts.samples == 3 for facts in images.values())):
         notes.append(f"{coloured} images in colour are read as grey.")
-    if window is None and (listing.is_ct or all(facts.is_ct for facts in images.values())):
-        window = CT_WINDOW
-    if window:
-        notes.append(f"Intensities from {window[0]:g} to {window[1]:g} are kept; window changes that.")
+    if channels in (1, 3) and (layered := sum(facts.has_alpha for facts in images.values())):
+        notes.append(f"{layered} images have an unused alpha channel; `channel_names` can declare it.")
+    is_ct = listing.is_ct or all(facts.is_ct for facts in images.values())
+    if is_ct and any(facts.kind != "signed" for facts in images.values()):
+        is_ct = False
+        notes.append("This CT is not stored in Hounsfield units, so it gets no standard window.")
+    window = window or (CT_WINDOW if is_ct else None)
     structures = [name for meaning in meanings.values() for name in meaning.structures]
     mirror = listing.mirror
     if mirror is None:
@@ -236,8 +264,11 @@ def _with_defaults(
         meanings=meanings,
         indexed=bool(listing.labels),
         channels=channels,
+        channel_files=listing.channel_files,
+        is_ct=is_ct,
         mirror=mirror,
         max_rotation=listing.max_rotation or (USUAL_TURN if mirror else SMALL_TURN),
         window=window,
+        size=size,
         notes=notes,
     )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .cases import LabelledData
-from .duplicates import duplicate_pairs
+from .groups.duplicates import duplicate_pairs
 from .store import digest
 
 logger = logging.getLogger(__name__)

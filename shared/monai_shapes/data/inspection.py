@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,14 +13,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
-from .masks import MAX_CLASSES, distinct, filling_values, is_photograph, read_values
-from .reading import pixel_hash, read_scan, resize, scale_intensity
-from .scan import Scan
+from .formats.grids import resize, scale_intensity
+from .formats.reading import channel_paths, content_hash, pixel_hash, read_scan
+from .formats.scan import Scan
 from .store import cache_folder, digest
 
 PREVIEW_SIZE = 256
-MAX_VALUES = 4096
-EDGE_MARGIN = 0.2  # a value this near to 0 or to the peak, as a share of the peak, may be noise
 DETACHED_HEADERS = (".mhd", ".nhdr")  # their pixels lie in another file, which can change unseen
 
 
@@ -34,35 +32,34 @@ class FileFacts:
 
 @dataclass(frozen=True, slots=True)
 class ImageFacts(FileFacts):
-    has_colour: bool
+    content_hash: str
+    samples: int
+    has_alpha: bool  # that varies, and so may be one more channel
+    has_geometry: bool
+    kind: str
+    axes: str | None
     is_ct: bool
     spacing: list[float] | None
-    patient: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class MaskFacts(FileFacts):
-    values: list[int]
-    filling: list[int]  # the values that fill a region
-    corner_values: list[int]
-    tint: list[float]
-    lossy: bool
+    patient: str | None = field(repr=False)
+    study: str | None = field(repr=False)
 
 
 Arrays = dict[str, np.ndarray]
-Facts = TypeVar("Facts", ImageFacts, MaskFacts)
+Facts = TypeVar("Facts", bound=FileFacts)
 
 
 class Inspector(Generic[Facts]):
     """Keeps one record for each file: a line of JSON, then the compressed arrays that it lists."""
 
-    def __init__(self, name: str, kind: type[Facts], decode: Callable[[Path], tuple[Facts, Arrays]]):
-        self.folder = cache_folder(name)
+    def __init__(
+        self, name: str, kind: type[Facts], decode: Callable[[Path], tuple[Facts, Arrays]], files: int = 1
+    ):
+        self.folder, self.files = cache_folder(name), files
         self.kind: type[Facts] = kind
         self.decode: Callable[[Path], tuple[Facts, Arrays]] = decode
 
     def facts(self, path: Path) -> Facts:
-        record, stamp = self.folder / digest(path), _stamp(path)
+        record, stamp = self.folder / digest(path), [_stamp(each) for each in channel_paths(path, self.files)]
         with suppress(OSError, ValueError), record.open("rb") as file:
             known_stamp, known, _ = json.loads(file.readline())
             if known_stamp == stamp and path.suffix.lower() not in DETACHED_HEADERS:
@@ -97,14 +94,9 @@ class Inspector(Generic[Facts]):
         return arrays[wanted]
 
 
-def image_inspector(size: int | None = None) -> Inspector[ImageFacts]:
+def image_inspector(size: int | None = None, *, files: int = 1) -> Inspector[ImageFacts]:
     """Its arrays are the grey "preview" and, if a size is given, the resized pixels under that number."""
-    return Inspector("images", ImageFacts, lambda path: _inspect_image(path, size))
-
-
-def mask_inspector(*, indexed: bool) -> Inspector[MaskFacts]:
-    """Its one array is "values", at the mask's own size."""
-    return Inspector("labels" if indexed else "masks", MaskFacts, lambda path: _inspect_mask(path, indexed))
+    return Inspector(f"images-{files}", ImageFacts, lambda path: _inspect_image(path, size, files), files)
 
 
 def _stamp(path: Path) -> list[int]:
@@ -118,7 +110,7 @@ def _stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def _file_facts(pixels: np.ndarray, scan: Scan) -> dict[str, Any]:
+def file_facts(pixels: np.ndarray, scan: Scan) -> dict[str, Any]:
     return {
         "pixel_hash": pixel_hash(pixels),
         "shape": list(pixels.shape[:2]),
@@ -127,38 +119,27 @@ def _file_facts(pixels: np.ndarray, scan: Scan) -> dict[str, Any]:
     }
 
 
-def _inspect_image(path: Path, size: int | None) -> tuple[ImageFacts, Arrays]:
-    scan = read_scan(path)
+def _inspect_image(path: Path, size: int | None, files: int) -> tuple[ImageFacts, Arrays]:
+    scan = read_scan(path, files=files)
     facts = ImageFacts(
-        **_file_facts(scan.pixels, scan),
-        has_colour=scan.pixels.ndim == 3,
+        **file_facts(scan.pixels, scan),
+        content_hash=content_hash(scan),
+        samples=scan.samples,
+        has_alpha=scan.alpha is not None and bool(scan.alpha.min() < scan.alpha.max()),
+        has_geometry=scan.geometry is not None,
+        kind=scan.kind,
+        axes=scan.axes,
         is_ct=scan.is_ct,
         spacing=list(scan.spacing) if scan.spacing else None,
         patient=scan.patient,
+        study=scan.study,
     )
     preview = resize(scan.pixels, PREVIEW_SIZE)
-    arrays = {"preview": scale_intensity(preview, channels=1, window=None)[0]}
+    arrays = {
+        "preview": scale_intensity(
+            preview if scan.samples in (1, 3) else preview[..., 0].copy(), channels=1, window=None
+        )[0]
+    }
     if size:
         arrays[str(size)] = preview if size == PREVIEW_SIZE else resize(scan.pixels, size)
     return facts, arrays
-
-
-def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, Arrays]:
-    values, tint, scan = read_values(path, indexed=indexed)
-    found = distinct(values)
-    if len(found) > MAX_CLASSES + 1 and (len(found) > MAX_VALUES or is_photograph(values)):
-        raise InputError(f"{path}: it holds {len(found)} different values, so it is not a mask")
-    peak = found[-1]
-    if len(found) <= 2 or (scan.lossy and not any(abs(v / peak - 0.5) < 0.5 - EDGE_MARGIN for v in found)):
-        filling = [peak]
-    else:
-        filling = filling_values(values, tolerance=peak // 32 if scan.lossy else 0)
-    facts = MaskFacts(
-        **_file_facts(values, scan),
-        values=found,
-        filling=filling,
-        corner_values=values[[0, 0, -1, -1], [0, -1, 0, -1]].tolist(),
-        tint=list(tint),
-        lossy=scan.lossy,
-    )
-    return facts, {"values": values}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -18,9 +19,10 @@ from ..errors import InputError
 from ..files import read_json, write_json
 
 # Raise it whenever a cached result would come out differently.
-CACHE_FORMAT = 3
+CACHE_FORMAT = 4
+EVICTABLE = re.compile(r"[0-9a-f]{32}(?!\.lock)")  # whatever is named by a digest can be made again
 MAX_THREADS = 8
-CHUNK = 512
+DEFAULT_LIMIT_GB = 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,6 +40,28 @@ def cache_folder(*parts: str) -> Path:
     except OSError as error:
         raise InputError(f"{home}: {error.strerror}. Name another folder in MONAI_SHAPES_CACHE.") from error
     return folder
+
+
+def make_room(needed: int) -> None:
+    """Keep the cache within its limit, by removing the files that were used longest ago, of any release."""
+    try:
+        limit = 1e9 * float(os.environ.get("MONAI_SHAPES_CACHE_GB") or DEFAULT_LIMIT_GB)
+    except ValueError as error:
+        raise InputError("MONAI_SHAPES_CACHE_GB must be a number of gigabytes.") from error
+    files = []
+    for version in range(1, CACHE_FORMAT + 1):
+        for folder, _, names in os.walk(cache_folder().with_name(f"v{version}")):
+            for path in (Path(folder, name) for name in names if EVICTABLE.match(name)):
+                with suppress(OSError):
+                    status = path.stat()
+                    files.append((max(status.st_atime, status.st_mtime), status.st_size, path))
+    excess = needed + sum(size for _, size, _ in files) - limit
+    for _, size, path in sorted(files):
+        if excess <= 0:
+            return
+        with suppress(OSError):
+            path.unlink()
+            excess -= size
 
 
 def digest(*parts: Any) -> str:
@@ -59,15 +83,17 @@ def thread_count() -> int:
     return min(cores, MAX_THREADS)
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], title: str, *, chunk: int = 512
+) -> Iterator[Result]:
     """`map` on the cores at hand, a chunk at a time, with a progress bar on a terminal."""
     with (
         _serial_opencv(),
         ThreadPoolExecutor(thread_count()) as pool,
         tqdm(total=len(items), desc=title, delay=1, leave=False, disable=None) as bar,
     ):
-        for start in range(0, len(items), CHUNK):
-            for result in pool.map(work, items[start : start + CHUNK]):
+        for start in range(0, len(items), chunk):
+            for result in pool.map(work, items[start : start + chunk]):
                 bar.update()
                 yield result
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError
-from ..run_folder import read_summary
+from ..run_folder.versions import read_summary
 from ..tables import read_table
 
 KEY = ["case", "structure"]

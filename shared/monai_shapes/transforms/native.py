@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from monai.transforms import Transform
 
-from ..data.reading import read_scan, to_grid
+from ..data.formats.reading import read_scan
+from ..data.formats.scan import as_stored
+from ..data.plan import whole_image
 from .cleaning import clean_mask
 
 
@@ -30,7 +32,7 @@ class LoadScand(Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         scan = read_scan(Path(data["image"]))
-        grid = to_grid(scan, size=self.size, channels=self.channels, window=self.window)
+        grid = whole_image(self.size, self.channels, self.window).view(scan)
         return {**data, "image": torch.from_numpy(grid) / 255, "scan": scan}
 
 
@@ -57,7 +59,7 @@ class LabelMapd(Transform):
         labels = np.zeros(masks.shape[1:], np.uint8)
         for index in sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index])):
             np.copyto(labels, index + 1, where=masks[index])
-        stored, geometry = scan.as_stored(labels).T, scan.geometry
+        stored, geometry = as_stored(labels, scan.orientation).T, scan.geometry
         if geometry is None:
             return {"result_extension": ".png", **data, "pred": stored}
         return {

@@ -1,0 +1,1 @@
+"""A bundle's options, configs, weights and model card."""

@@ -1,0 +1,55 @@
+"""Making a bundle self-contained: the package travels inside it as `scripts/`."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..errors import InputError
+from ..files import atomic_folder, atomic_path
+
+PACKAGE_FOLDER = Path(__file__).parents[1]
+
+PACKAGE_NAME = "monai_shapes"
+NOT_SHIPPED = shutil.ignore_patterns("__pycache__", ".*", "bundles")
+
+
+def find_bundle(name: str | Path) -> Path:
+    """A bundle's folder, from its path, its run folder's path, or the name of a built-in one."""
+    built_in = PACKAGE_FOLDER / "bundles"
+    for folder in (Path(name), Path(name, "bundle"), built_in / name):
+        if (folder / "configs" / "metadata.json").is_file():
+            return folder
+    names = ", ".join(sorted(path.parents[1].name for path in built_in.glob("*/configs/metadata.json")))
+    raise InputError(f"{name} is neither a bundle's folder nor one of {names}.")
+
+
+def export(bundle: str | Path, destination: Path) -> Path:
+    """Write a self-contained copy into a new or empty folder, or into a new `.zip`."""
+    source = find_bundle(bundle)
+    if destination.is_file() or (destination.is_dir() and any(destination.iterdir())):
+        raise InputError(f"{destination} exists already. Name a new or empty folder, or a new .zip.")
+    if destination.suffix == ".zip":
+        with TemporaryDirectory() as staging, atomic_path(destination) as partial:
+            export(source, Path(staging, destination.stem))
+            shutil.make_archive(str(partial.with_suffix("")), "zip", staging)
+    else:
+        with atomic_folder(destination.resolve()) as folder:
+            copy_without_weights(source, folder)
+            if (source / "models").is_dir():
+                shutil.copytree(source / "models", folder / "models", ignore=NOT_SHIPPED, dirs_exist_ok=True)
+    return destination
+
+
+def copy_without_weights(source: Path, folder: Path) -> None:
+    code = source / "scripts" if (source / "scripts").is_dir() else PACKAGE_FOLDER
+    shutil.copytree(code, folder / "scripts", ignore=NOT_SHIPPED)
+    for part in ("configs", "docs"):
+        if (source / part).is_dir():
+            shutil.copytree(source / part, folder / part, ignore=NOT_SHIPPED)
+    (folder / "models").mkdir()
+    for config in (folder / "configs").glob("*.yaml"):
+        config.write_text(naming_scripts(config.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def naming_scripts(config_text: str) -> str:
+    return config_text.replace(PACKAGE_NAME, "scripts")

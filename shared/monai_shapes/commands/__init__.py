@@ -1,0 +1,1 @@
+"""The `monai-shapes` subcommands and the `run …` entries."""

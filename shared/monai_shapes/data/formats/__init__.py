@@ -1,0 +1,1 @@
+"""Decoding image files, and writing masks onto their grids."""

@@ -1,0 +1,1 @@
+"""What the numbers in mask files stand for."""

@@ -1,0 +1,1 @@
+"""MONAI Label: its server, and learning from submitted labels."""

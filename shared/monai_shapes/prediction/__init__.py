@@ -1,0 +1,1 @@
+"""From a native image to native masks."""

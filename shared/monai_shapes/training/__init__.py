@@ -1,0 +1,1 @@
+"""Cross-validation, one fold, and what a fold leaves behind."""

@@ -1,0 +1,139 @@
+"""Training one fresh network, from where it last stopped."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from ignite.engine import Events
+from monai.bundle import ConfigParser
+from monai.engines import SupervisedTrainer
+from monai.transforms import Randomizable
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+from tqdm import tqdm
+
+from ..bundle.config import Config
+from ..bundle.weights import load_tensors, save_tensors, start_from
+from ..errors import InputError
+from ..networks.hardware import keep_freed_memory, rank, world_size
+from ..networks.segmenter import Segmenter
+from ..tables import write_table
+from .batches import GridDataset
+
+
+def prepare_network(
+    network: nn.Module, dataset: GridDataset, *, device: str, init_from: Path | None = None
+) -> nn.Module:
+    """Fit the network to the training fold, and lay it out for the device and the processes."""
+    if init_from:
+        start_from(network, Path(init_from))
+    if isinstance(network, Segmenter):
+        network.fit(dataset.labels[dataset.data])
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return DistributedDataParallel(network, find_unused_parameters=True) if world_size() > 1 else network
+
+
+def without_validation(config: Config) -> Config:
+    handlers = config.content["train"]["handlers"]
+    return config.updated({"train#handlers": [h for h in handlers if h["_target_"] != "ValidationHandler"]})
+
+
+class FoldTraining:
+    """Runs the config's trainer, and keeps a checkpoint and the learning curves in `folder`.
+
+    Each epoch is seeded afresh, so weights and optimiser are all that an exact continuation needs.
+    """
+
+    def __init__(self, parser: ConfigParser, folder: Path, *, title: str) -> None:
+        self.seed = parser.get_parsed_content("seed")
+        torch.manual_seed(self.seed)
+        self.network = parser.get_parsed_content("network_def")
+        self.trainer: SupervisedTrainer = parser.get_parsed_content("train#trainer")
+        self.evaluator = parser.get_parsed_content("validate#evaluator")
+        self.augmentation = parser.get_parsed_content("train#preprocessing")
+        self.folder, self.title = folder, title
+        self.checkpoint = folder / "checkpoint.pt"
+        self.history: list[dict[str, float]] = []
+
+    def run(self) -> None:
+        state = self.trainer.state
+        if state.epoch == state.max_epochs:
+            return
+        keep_freed_memory()
+        self.trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
+        self.trainer.add_event_handler(Events.ITERATION_COMPLETED, self._count_step)
+        self.trainer.add_event_handler(Events.EPOCH_COMPLETED, self._finish_epoch)
+        with tqdm(
+            desc=self.title,
+            initial=state.iteration,
+            total=state.max_epochs * state.epoch_length,
+            unit="step",
+            smoothing=0,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            maxinterval=60,
+            disable=rank() > 0,
+        ) as self.progress:
+            self.trainer.run()
+
+    def resume(self) -> float:
+        """Take up the checkpoint, if there is one, and return the seconds of training that it holds."""
+        if not self.checkpoint.exists():
+            return 0.0
+        saved = load_tensors(self.checkpoint)
+        self.network.load_state_dict(saved["network"])
+        self.trainer.optimizer.load_state_dict(saved["optimizer"])
+        self.history = saved["history"]
+        self.trainer.state.epoch = len(self.history)
+        self.trainer.state.iteration = len(self.history) * self.trainer.state.epoch_length
+        self._write_history()
+        return sum(row["seconds"] for row in self.history)
+
+    def _start_epoch(self) -> None:
+        seed = int(np.random.SeedSequence([self.seed, self.trainer.state.epoch, rank()]).generate_state(1)[0])
+        torch.manual_seed(seed)
+        if isinstance(self.augmentation, Randomizable):
+            self.augmentation.set_random_state(seed)
+        self.losses: list[torch.Tensor] = []
+        self.started = time.perf_counter()
+
+    def _count_step(self) -> None:
+        self.losses.append(self.trainer.state.output["loss"].detach())
+        self.progress.update()
+
+    def _finish_epoch(self) -> None:
+        row = self._measure_epoch()
+        weights = self.network.state_dict()
+        if not (np.isfinite(row["loss"]) and all(tensor.isfinite().all() for tensor in weights.values())):
+            raise InputError(
+                f"{self.title}: training diverged in epoch {row['epoch']}: the loss or the weights are NaN "
+                "or infinite. Lower `lr` or `shape_weight`, and use a new `output_dir`."
+            )
+        self.history.append(row)
+        self.progress.set_postfix(
+            {name: row[name] for name in ("loss", "val_dice") if name in row}, refresh=False
+        )
+        if rank() == 0:
+            optimizer = self.trainer.optimizer.state_dict()
+            save_tensors(
+                {"network": weights, "optimizer": optimizer, "history": self.history}, self.checkpoint
+            )
+            self._write_history()
+
+    def _measure_epoch(self) -> dict[str, Any]:
+        epoch = self.trainer.state.epoch
+        validation = self.evaluator.state.metrics if self.evaluator.state.epoch == epoch else {}
+        scalars = self.network.scalars() if isinstance(self.network, Segmenter) else {}
+        return {
+            "epoch": epoch,
+            "loss": torch.stack(self.losses).mean().item(),
+            "lr": float(self.trainer.optimizer.param_groups[0]["lr"]),
+            "seconds": time.perf_counter() - self.started,
+        } | {name: float(value) for name, value in (validation | scalars).items()}
+
+    def _write_history(self) -> None:
+        if rank() == 0:
+            write_table(pd.DataFrame(self.history), self.folder / "history.csv")

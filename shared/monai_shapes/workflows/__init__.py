@@ -1,1 +1,0 @@
-"""Training, cross-validation, prediction, tracking and export."""
