@@ -1,7 +1,9 @@
 """`monai-shapes check`: what a data set holds, its folds, and a look at its masks."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,12 +35,25 @@ def check(
     split: str = "grouped",
     split_seed: int = 0,
     include_normal: bool = False,
+    window: Sequence[float] | None = None,
+    labels: Mapping[str, Any] | None = None,
+    masks: str | None = None,
+    fill_outlines: bool | None = None,
+    group_by: str | None = None,
 ) -> pd.DataFrame:
     """Print a description, write `splits.csv` and a contact sheet, and return the splits.
 
     Any problems are listed together in one InputError.
     """
-    data = open_dataset(dataset_dir, include_normal=include_normal)
+    data = open_dataset(
+        dataset_dir,
+        include_normal=include_normal,
+        window=window,
+        labels=labels,
+        masks=masks,
+        fill_outlines=fill_outlines,
+        group_by=group_by,
+    )
     topology = _topology(data)
     print(_describe_images(data), _describe_masks(data, topology), sep="\n\n", end="\n\n", flush=True)
     splits = assign_folds(data, folds=folds, split=split, split_seed=split_seed)

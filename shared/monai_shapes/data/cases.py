@@ -11,7 +11,7 @@ from .formats.reading import read_scan
 from .formats.scan import Scan, upright
 from .inspection import ImageFacts
 from .masks.facts import MaskFacts, mask_inspector
-from .masks.meaning import Meaning
+from .masks.meaning import LabelMap, Meaning
 from .store import digest
 
 
@@ -34,6 +34,7 @@ class Case:
     patient: str | None = field(repr=False)  # joins cases into a group; never write it out
     fold: int | None  # the user's own choice
     stratum: str
+    part: str | None = None  # "train", "val" or "test", where the data comes split
 
     @property
     def pixel_hash(self) -> str:
@@ -56,10 +57,20 @@ class LabelledData:
     window: tuple[float, float] | None  # the user's, or a wide one for CT; a plan may narrow that
     size: int | None  # of the resized copies that were kept while checking
     notes: list[str]  # what was decided; they name no file
+    test: "LabelledData | None" = None  # the data's own test part, if it has masks
 
     @cached_property
     def structures(self) -> list[str]:
         return [name for meaning in self.meanings.values() for name in meaning.structures]
+
+    @cached_property
+    def exclusive(self) -> bool:
+        """Whether the structures come from one label map with disjoint values, and so cannot overlap."""
+        meaning, *others = self.meanings.values()
+        if others or not isinstance(meaning, LabelMap):
+            return False
+        values = [value for name in meaning.structures for value in set(meaning.labels[name])]
+        return len(meaning.structures) > 1 and len(values) == len(set(values))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -82,6 +93,16 @@ class LabelledData:
             selected = self.meanings[mask.column].select(values, mask.facts)
             merged[mask.column] |= selected if selected.shape[1:] == shape else _stretched(selected, shape)
         return np.concatenate(list(merged.values()))
+
+    def read_ignored(self, case: Case) -> np.ndarray | None:
+        """Boolean (H, W): the pixels that count in no loss and no score. None if the case has none."""
+        ignored, inspector = np.zeros(case.shape, bool), mask_inspector(indexed=self.indexed)
+        for mask in case.masks:
+            meaning = self.meanings[mask.column]
+            if isinstance(meaning, LabelMap) and "ignore" in meaning.labels:
+                values = inspector.array(mask.path, "values", mask.facts.pixel_hash)
+                ignored |= np.isin(upright(values, mask.orientation), meaning.labels["ignore"])
+        return ignored if ignored.any() else None
 
     def present(self, case: Case) -> list[bool]:
         """For each structure, whether the case has any of it."""

@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import InputError
 from .cases import Case, LabelledData, MaskFile
 from .inspection import ImageFacts, image_inspector
+from .layouts.dataset_json import _labels
 from .layouts.listing import Entry, Listing, case_names, stem, structure_name
 from .layouts.recognition import images_to_predict, list_dataset
 from .masks.alignment import mask_orientation
@@ -37,6 +38,10 @@ def open_dataset(
     include_normal: bool = False,
     window: Sequence[float] | None = None,
     size: int | None = None,
+    labels: Mapping[str, Any] | None = None,
+    masks: str | None = None,
+    fill_outlines: bool | None = None,
+    group_by: str | None = None,
 ) -> LabelledData:
     """Recognise, check and describe a data set. Without a folder, it is the built-in phantoms.
 
@@ -48,6 +53,8 @@ def open_dataset(
         listing.notes.append("No dataset_dir was given, so these are generated phantoms.")
     else:
         listing = list_dataset(_absolute(dataset_dir))
+    if labels:
+        listing.labels = _labels(dict(labels))
     if listing.layout == "BUSI" and not include_normal:
         lesions = [entry for entry in listing.entries if entry.stratum != "normal"]
         if left_out := len(listing.entries) - len(lesions):
@@ -57,7 +64,11 @@ def open_dataset(
 
 
 def from_datalist(
-    items: Iterable[Mapping[str, Any]], structures: Sequence[str], *, window: Sequence[float] | None = None
+    items: Iterable[Mapping[str, Any]],
+    structures: Sequence[str],
+    *,
+    window: Sequence[float] | None = None,
+    channels: int | None = None,
 ) -> LabelledData:
     """Data from MONAI Label's items of `image` and `label`, where the value k marks structures[k - 1]."""
     entries = [Entry(_absolute(item["image"]), {UNNAMED: [_absolute(item["label"])]}) for item in items]
@@ -67,10 +78,12 @@ def from_datalist(
     labels: Labels = {name: (value,) for value, name in enumerate(structures, 1)}
     if len(structures) == 1:
         labels = {structures[0]: (1, 255)}
-    return _checked(Listing("datalist", root, entries, labels, drawn_as_stored=True), window)
+    return _checked(
+        Listing("datalist", root, entries, labels, declared_channels=channels, drawn_as_stored=True), window
+    )
 
 
-def find_images(path: str | Path) -> dict[str, Path]:
+def find_images(path: str | Path, *, channel_files: int = 1) -> dict[str, Path]:
     """The images to predict, by case name: one file, or a folder's without a known layout's masks."""
     path = _absolute(path)
     if not path.exists():
@@ -78,6 +91,8 @@ def find_images(path: str | Path) -> dict[str, Path]:
     if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
         return {stem(path): path}
     images = images_to_predict(path) if path.is_dir() else [e.image for e in list_dataset(path).entries]
+    if channel_files > 1:
+        images = [image for image in images if stem(image).endswith("_0000")]
     if not images:
         raise InputError(f"{path}: it holds no image in a supported format")
     images = list(dict.fromkeys(images))
@@ -201,6 +216,7 @@ def _case(name: str, entry: Entry, image: ImageFacts, masks: dict[Path, MaskFact
         patient=f"given {entry.group}" if entry.group else image.patient,
         fold=entry.fold,
         stratum=entry.stratum,
+        part=entry.part,
     )
 
 

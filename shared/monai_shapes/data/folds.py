@@ -15,7 +15,7 @@ from .store import digest
 
 logger = logging.getLogger(__name__)
 
-SPLITS = ("grouped", "random")
+SPLITS = ("grouped", "random", "given")
 UNEVEN = 1.25  # a group is reported when it is this many times an even fold
 
 
@@ -32,6 +32,10 @@ def assign_folds(
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, not {folds!r}")
     groups = find_groups(data)
+    if split == "given":
+        if not any(case.part == "train" for case in data.cases):
+            raise InputError(f"{data.root}: the data gives no split of its own.")
+        return _table(data, groups, [0 if case.part == "val" else -1 for case in data.cases])
     units = _members(groups if split == "grouped" else range(len(groups)))
     if any(case.fold is not None for case in data.cases):
         assigned = _given_folds(data, units, folds)
@@ -44,6 +48,15 @@ def assign_folds(
 def unsplit(data: LabelledData) -> pd.DataFrame:
     """The same table with every case in fold 0."""
     return _table(data, find_groups(data), [0] * len(data.cases))
+
+
+def leak_notes(data: LabelledData, splits: pd.DataFrame) -> list[str]:
+    """A sentence for each way in which the data's own split puts a patient or a picture on both sides."""
+    trained = set(splits["group"][splits["fold"] < 0])
+    count = int(splits["group"][splits["fold"] >= 0].isin(trained).sum())
+    return [f"Leak: {count} validation images share a patient or a picture with training images."] * bool(
+        count
+    )
 
 
 def _table(data: LabelledData, groups: list[int], assigned: list[int]) -> pd.DataFrame:

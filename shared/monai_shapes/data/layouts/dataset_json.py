@@ -50,6 +50,7 @@ def decathlon_file(path: Path) -> Listing | None:
         for number, item in enumerate(items if isinstance(items, list) else [items], 1):
             try:
                 listing.entries.append(_entry(item, listing))
+                listing.entries[-1].part = "val" if section == "validation" else "train"
             except ValueError as error:
                 listing.problems.append(f"{path}: item {number} of {section!r} {error}")
     if not listing.entries and not listing.problems:
@@ -123,9 +124,7 @@ def _labels(declared: dict[str, Any]) -> Labels:
     for text, given in pairs:
         name, values = structure_name(text), given if isinstance(given, list) else [given]
         labels[name] = (*labels.get(name, ()), *map(_mask_value, values))
-    if "ignore" in labels:
-        raise ValueError("an ignore label is not supported")
-    if not labels.keys() - {"background"}:
+    if not labels.keys() - {"background", "ignore"}:
         raise ValueError("there is only the background")
     return dict(sorted(labels.items(), key=lambda label: label[1]))
 

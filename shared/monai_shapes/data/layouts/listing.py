@@ -29,6 +29,7 @@ class Entry:
     fold: int | None = None
     spacing: tuple[float, float] | None = None
     stratum: str = ""
+    part: str | None = None
 
 
 @dataclass

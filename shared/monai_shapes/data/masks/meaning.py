@@ -49,7 +49,7 @@ class LabelMap:
 
     @property
     def structures(self) -> list[str]:
-        return [name for name in self.labels if name != "background"]
+        return [name for name in self.labels if name not in ("background", "ignore")]
 
     @property
     def known(self) -> list[int]:
