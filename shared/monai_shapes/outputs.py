@@ -17,15 +17,17 @@ class OutputFolder:
             raise InputError(f"{root} is a file. Name a folder for the results.")
         self.root = root
         self.ledger = root / ".monai-shapes-wrote"
-        self.digests = set(self.ledger.read_text().split()) if self.ledger.is_file() else set()
+        self.digests = self._recorded()
 
     def holds(self, path: Path) -> bool:
         """Whether this is one of the product's own files here, unchanged."""
-        return path.resolve().is_relative_to(self.root.resolve()) and _digest(path) in self.digests
+        return path.resolve().is_relative_to(self.root.resolve()) and file_digest(path) in self.digests
 
     def refuse_to_replace(self, paths: Iterable[Path]) -> None:
-        foreign = [path for path in paths if path.exists() and _digest(path) not in self.digests]
-        if foreign:
+        found = {path: file_digest(path) for path in paths if path.exists()}
+        if not self.digests.issuperset(found.values()):
+            self.digests |= self._recorded()  # Another process may be writing here too.
+        if foreign := [path for path, digest in found.items() if digest not in self.digests]:
             others = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
             raise InputError(
                 f"{foreign[0]}{others} would be replaced, but monai-shapes did not write it, or it has been "
@@ -38,11 +40,14 @@ class OutputFolder:
         self.refuse_to_replace([path])
         with atomic_path(path) as partial:
             yield partial
-            self.digests.add(digest := _digest(partial))
+            self.digests.add(digest := file_digest(partial))
             with self.ledger.open("a") as ledger:
                 ledger.write(f"\n{digest}")
 
+    def _recorded(self) -> set[str]:
+        return set(self.ledger.read_text().split()) if self.ledger.is_file() else set()
 
-def _digest(path: Path) -> str:
+
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,24 +1,25 @@
 imports: [$import monai_shapes]
 
-dataset_dir: null # a folder of images, or one image
-output_dir: predictions
-ensemble: true # false: models/model.pt alone
-flip_averaging: false
-largest_piece: false
-fill_holes: false
-save_probabilities: false
-save_contours: false # for networks that draw a contour
-batch_size: 8
-device: $monai_shapes.default_device()
-bundle_root: $monai_shapes.bundle_folder()
+dataset_dir: null # A folder of images, or one image
+output_dir: predictions # The folder for the results
+ensemble: true # Average the folds' networks; False uses models/model.pt alone
+flip_averaging: false # Average with the mirrored image. Needs a model trained with mirror
+largest_piece: false # Keep only each structure's largest connected component
+fill_holes: false # Fill each structure's holes
+save_probabilities: false # Also write <case>.npy: float16, rows first, native size
+save_contours: false # spgnet only: also write <case>.json, from the first fold's network
+batch_size: 8 # Images or tiles at a time
+device: $monai_shapes.default_device() # Such as cpu or cuda:1
+bundle_root: $monai_shapes.bundle_folder() # The bundle's folder
 
-# Training fixes these, and the network, in the bundle that it writes.
+# Training fixes these, the plan and the network in the bundle that it writes.
 channels: 1
 structures: [foreground]
 image_size: 160
 window: null
 mirror: false
 max_rotation: 15
+plan: {_target_: monai_shapes.Plan, grid: "$[@image_size] * 2", channels: "@channels", window: "@window"}
 network_def:
   _target_: monai_shapes.LHMCFNet
   in_channels: "@channels"
@@ -28,8 +29,8 @@ network_def:
 preprocessing:
   _target_: Compose
   transforms:
-    - {_target_: monai_shapes.LoadScand, size: "@image_size", channels: "@channels", window: "@window"}
-inferer: {_target_: monai_shapes.ProbabilityInferer, flip_averaging: "@flip_averaging", mirror: "@mirror"}
+    - {_target_: monai_shapes.LoadScand, plan: "@plan"}
+inferer: {_target_: monai_shapes.ProbabilityInferer, flip_averaging: "@flip_averaging", mirror: "@mirror", plan: "@plan"}
 postprocessing:
   _target_: Compose
   transforms:
@@ -37,7 +38,7 @@ postprocessing:
     - {_target_: monai_shapes.LabelMapd}
 dataset:
   _target_: Dataset
-  data: $monai_shapes.image_datalist(@dataset_dir, @output_dir)
+  data: $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files)
   transform: "@preprocessing"
 writer:
   _target_: monai_shapes.PredictionWriter

@@ -1,47 +1,75 @@
 # One fold is described here; `run` repeats it with a fresh network for each.
 imports: [$import monai_shapes]
 
-dataset_dir: null # left out: phantoms
-output_dir: runs/spgnet
-fold: all # a number from 0, or none for one model on everything
-folds: 5
-split: grouped # or random
-split_seed: 0
-seed: 0
-include_normal: false # BUSI's scans without a lesion
-window: null # [low, high] in place of scaling each image by its own range
+dataset_dir: null # The images and masks
+output_dir: runs/spgnet # The folder for the results
+fold: all # A number from 0, or none for one unscored model on everything
+folds: 5 # How many folds
+split: grouped # grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own
+split_seed: 0 # Seeds the folds
+seed: 0 # Seeds training
 
-preset: compact
-presets:
-  compact: {image_size: 160, batch_size: 8, lr: 2.0e-3, weight_decay: 1.0e-2, adamw: true, schedule: cosine, warm_up: 0.1, epochs_at_100: 80}
-  paper: {image_size: 256, batch_size: 16, lr: 1.0e-4, weight_decay: 5.0e-4, adamw: false, schedule: step, warm_up: 0, epochs: 300}
-recipe: $@presets[@preset]
-image_size: $@recipe["image_size"]
-batch_size: $@recipe["batch_size"]
-lr: $@recipe["lr"]
-epochs: $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases), at_100_cases=@recipe["epochs_at_100"])
-val_interval: $max(1, @epochs // 5) # for the curves only: the final weights are what is scored
-pretrained: true # or false, or a file of the encoder's weights
-init_from: null # a trained bundle to fine-tune
+labels: null # Names and mask values, such as {"lesion": 1, "ignore": 255}
+masks: null # Which set of masks: a folder's name or a file name's ending
+fill_outlines: null # Whether the masks are outlines of solid objects
+group_by: null # A regular expression on an image's relative path; its first group names the patient
+include_normal: false # Keep BUSI's scans without a lesion
+window: null # A fixed intensity window, such as [-160,240]
+
+preset: auto # The size of the network and its schedule; auto chooses by the data
+presets: # auto takes the first, unless the data, the encoder or its weights call for another
+  compact:
+    {image_size: 160, batch_size: 8, lr: 2.0e-3, weight_decay: 1.0e-2, adamw: true, epochs_at_100: 80, least_steps: 400}
+  paper:
+    {image_size: 256, batch_size: 16, lr: 1.0e-4, weight_decay: 5.0e-4, adamw: false, schedule: step, warm_up: 0,
+     epochs: 300}
+recipe: $@presets.get(@preset, @presets["compact"])
+image_size: null # Train on the whole image at this size
+batch_size: $@recipe["batch_size"] # For each process
+lr: $@recipe["lr"] # The highest learning rate
+epochs: >-
+  $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
+  at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
+val_interval: $max(1, @epochs // 5) # Epochs between the points of the held-out curve
+pretrained: true # The encoder's weights: True for the hub's, a file, or False
+init_from: null # A trained bundle or a run folder to fine-tune
 
 variant: lrm3 # a row of the paper's Table 3: baseline, dcm, asm, lrm1, lrm2 or lrm3
 clusters: null # left out: the paper's rule
 points: null # left out: 64 for compact, 128 for paper
 
-conformal_prob: 0.5
-conformal_alpha: 0.3
-mirror: $@data.mirror
-max_rotation: $@data.max_rotation
-flip_averaging: false
-shape_loss: none # or hbsn, or exact
-shape_weight: 0.05
+conformal_prob: 0.5 # How often the conformal warp is applied
+conformal_alpha: 0.3 # The warp's largest |α|
+mirror: $@data.mirror # Augment with left-right flips
+max_rotation: $@data.max_rotation # The largest rotation, in degrees
+flip_averaging: $@mirror and @recipe.get("flip_averaging", False) # Test-time augmentation: average with the mirrored image. Needs mirror
+shape_loss: none # The shape loss: none, hbsn or exact
+shape_weight: 0.05 # The shape loss's weight λ
 
-device: $monai_shapes.default_device()
-upload_pictures: false # to a remote MLflow server, with file names
-bundle_root: $monai_shapes.bundle_folder()
+device: $monai_shapes.default_device() # Such as cpu or cuda:1
+precision: auto # Of training; auto takes bfloat16 where it is native and suits the network
+upload_pictures: false # Send pictures and file names to a remote MLflow server
+in_place: null # Train once on a datalist, and update this bundle
+bundle_root: $monai_shapes.bundle_folder() # The bundle's folder
 
-data: $monai_shapes.open_dataset(@dataset_dir, size=@image_size, include_normal=@include_normal, window=@window)
+data:
+  _target_: monai_shapes.open_dataset
+  dataset_dir: "@dataset_dir"
+  labels: "@labels"
+  masks: "@masks"
+  fill_outlines: "@fill_outlines"
+  group_by: "@group_by"
+  include_normal: "@include_normal"
+  window: "@window"
+  size: $@image_size or @recipe["image_size"]
 splits: $monai_shapes.assign_folds(@data, folds=@folds, split=@split, split_seed=@split_seed)
+plan:
+  _target_: monai_shapes.draw_plan
+  data: "@data"
+  grid: $@recipe["image_size"]
+  image_size: "@image_size"
+  window: "@window"
+  adapt: $@preset != "paper"
 channels: $@data.channels
 structures: $@data.structures
 
@@ -50,19 +78,24 @@ network_def:
   in_channels: "@channels"
   out_channels: $len(@structures)
   pretrained: "@pretrained"
-  preset: "@preset"
+  full_resolution: $@plan.fine
+  preset: $@preset.replace("auto", "compact")
   variant: "@variant"
   clusters: "@clusters"
   points: "@points"
-network: $monai_shapes.prepare_network(@network_def, @train#dataset, device=@device, init_from=@init_from)
+network: >-
+  $monai_shapes.prepare_network(@network_def, @train#dataset, device=@device, init_from=@init_from,
+  frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.SPGNetLoss}
+  loss: {_target_: monai_shapes.SPGNetLoss, batch: $@plan.scale is not None}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
 optimizer:
   _target_: torch.optim.Adam
-  params: $@network.parameters()
+  params: >-
+    $monai_shapes.parameter_groups(@network, lr=@optimizer#lr, encoder_rate=@recipe.get("encoder_rate", 1),
+    block_decay=@recipe.get("block_decay", 1))
   lr: "@lr"
   weight_decay: $@recipe["weight_decay"]
   decoupled_weight_decay: $@recipe["adamw"]
@@ -80,15 +113,16 @@ train:
     _target_: monai_shapes.GridDataset
     data: $monai_shapes.training_rows(@splits, @fold)
     source: "@data"
-    image_size: "@image_size"
+    plan: "@plan"
   dataloader: $monai_shapes.shuffled_loader(@train#dataset, batch_size=@batch_size, seed=@seed)
-  inferer: {_target_: monai_shapes.MixedPrecisionInferer}
+  inferer: {_target_: monai_shapes.MixedPrecisionInferer, precision: "@precision"}
   handlers:
     - _target_: monai_shapes.ScheduleHandler
       optimizer: "@optimizer"
-      kind: $@recipe["schedule"]
-      warm_up: $@recipe["warm_up"]
+      kind: $@recipe.get("schedule", "cosine")
+      warm_up: $@recipe.get("warm_up", 0.1)
     - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+    - {_target_: monai_shapes.GradientClipping, network: "@network", max_norm: '$@recipe.get("max_norm")'}
   trainer:
     _target_: SupervisedTrainer
     device: "@device"
@@ -108,10 +142,11 @@ validate:
     _target_: monai_shapes.GridDataset
     data: $monai_shapes.held_out_rows(@splits, @fold)
     source: "@data"
-    image_size: "@image_size"
+    plan: "@plan"
+    fixed: true
   dataloader: {_target_: torch.utils.data.DataLoader, dataset: "@validate#dataset", batch_size: "@batch_size"}
   inferer: "@train#inferer"
-  key_metric:
+  key_metric: # for the curves only: the final weights are what is scored
     val_dice: {_target_: MeanDice, output_transform: $monai_shapes.masks_and_labels}
   evaluator:
     _target_: SupervisedEvaluator

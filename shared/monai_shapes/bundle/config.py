@@ -10,9 +10,20 @@ from typing import Any
 from monai.bundle import ComponentLocator, ConfigParser, ConfigWorkflow
 
 from ..errors import InputError
+from ..files import read_json
+from .export import PACKAGE
+from .options import TEXT
+from .values import as_meant, is_derived
 
-PATH_OPTIONS = ("bundle_root", "dataset_dir", "output_dir", "init_from")
-EXPONENT = re.compile(r"[-+]?\d+\.?\d*e[-+]?\d+", re.IGNORECASE)
+OWN_SCRIPTS = re.compile(r"(?<![\w./])scripts(?=\.|$)")
+
+
+class _Parser(ConfigParser):
+    def resolve_macro_and_relative_ids(self) -> None:
+        """MONAI respells every `#` as `::`, even in a user's text."""
+        texts = {name: self[name] for name in TEXT if name in self and not is_derived(self[name])}
+        super().resolve_macro_and_relative_ids()
+        self.update(texts)
 
 
 @dataclass(frozen=True)
@@ -26,11 +37,14 @@ class Config:
 
     @classmethod
     def read(cls, file: Path) -> "Config":
+        """What a self-contained bundle calls `scripts` becomes the code that is running now."""
         if not file.is_file():
             raise InputError(f"{file} is missing. Name the bundle's own config first in `--config_file`.")
-        parser = ConfigParser(ConfigParser.load_config_file(file))
+        content = ConfigParser.load_config_file(file)
+        has_our_code = (file.absolute().parents[1] / "scripts" / "version.py").is_file()
+        parser = ConfigParser(_naming_this_package(content) if has_our_code else content)
         parser.resolve_macro_and_relative_ids()
-        return cls(_as_meant(parser.get()), file)
+        return cls(_as_meant(parser.get()), file.absolute())
 
     @classmethod
     def running(cls, name: str) -> "Config":
@@ -38,16 +52,27 @@ class Config:
         workflow = _running_workflow()
         if workflow is None:
             raise InputError(f"Run {name} with `python -m monai.bundle run`, or with a ConfigWorkflow.")
-        content = {
-            key: as_path(value) if key in PATH_OPTIONS else _as_meant(value)
-            for key, value in workflow.parser.get().items()
-            if key != ConfigParser.meta_key
-        }
-        return cls(content, workflow.config_root_path.resolve() / name)
+        content = {key: value for key, value in workflow.parser.get().items() if key != ConfigParser.meta_key}
+        return cls(_as_meant(content), workflow.config_root_path.resolve() / name)
+
+    @property
+    def name(self) -> str:
+        return read_json(self.file.with_name("metadata.json"))["name"]
 
     @property
     def bundle(self) -> Path:
         return self.file.parents[1]
+
+    def given(self, name: str) -> Any:
+        """A top-level value, or None if the config derives it or lacks it."""
+        return None if is_derived(value := self.content.get(name)) else value
+
+    def with_options(self, options: dict[str, Any]) -> "Config":
+        """A copy with a caller's options, by id."""
+        try:
+            return self.updated({name: as_meant(name, value) for name, value in options.items()})
+        except (KeyError, ValueError, IndexError) as error:
+            raise InputError(f"{self.file.name} has no such nested option: {error}") from error
 
     def updated(self, values: dict[str, Any]) -> "Config":
         """A copy with other values at these ids, which may be nested or hold finished objects."""
@@ -57,26 +82,27 @@ class Config:
 
     def parser(self) -> ConfigParser:
         """A parser that has built nothing yet."""
-        parser = ConfigParser(_copy_containers(self.content))
+        parser = _Parser(_copy_containers(self.content))
         parser.locator = self.locator
         return parser
+
+    def build(self, id: str) -> Any:
+        return self.parser().get_parsed_content(id)
 
     def overrides(self) -> dict[str, Any]:
         """What differs from the file, by id."""
         return _differences(Config.read(self.file).content, self.content)
 
 
-def bundle_folder() -> str:
+def bundle_folder() -> Path:
     """The folder of the bundle that is running. MONAI's own default is the current directory."""
     workflow = _running_workflow()
-    return str(workflow.config_root_path.resolve().parent) if workflow else "."
+    return workflow.config_root_path.resolve().parent if workflow else Path()
 
 
-def as_path(value: Any) -> Any:
-    """A path as it was typed: MONAI respells every `#` as `::`, and Fire reads `2024` as a number."""
-    if value is None or str(value).startswith(("$", "@")):
-        return value
-    return Path(str(value).replace("::", "#")).expanduser()
+def unrespelled(value: Any) -> Any:
+    """Text that has been through MONAI's parser, with its `#` back."""
+    return value.replace("::", "#") if isinstance(value, str) and not is_derived(value) else value
 
 
 def _running_workflow() -> ConfigWorkflow | None:
@@ -87,18 +113,19 @@ def _running_workflow() -> ConfigWorkflow | None:
     return frame.f_locals["self"] if frame else None
 
 
-def _as_meant(value: Any) -> Any:
-    """`--x false` and YAML's `1e-3` arrive as strings."""
-    match value:
-        case dict():
-            return {key: _as_meant(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_as_meant(item) for item in value]
-        case "true" | "false" | "null":
-            return {"true": True, "false": False, "null": None}[value]
-        case str() if EXPONENT.fullmatch(value):
-            return float(value)
-    return value
+def _as_meant(content: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: as_meant(name, unrespelled(value) if name in TEXT else value) for name, value in content.items()
+    }
+
+
+def _naming_this_package(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _naming_this_package(item, str(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_naming_this_package(item) for item in value]
+    is_code = isinstance(value, str) and (key == "_target_" or value.startswith("$"))
+    return OWN_SCRIPTS.sub(PACKAGE, value) if is_code else value
 
 
 def _copy_containers(value: Any) -> Any:

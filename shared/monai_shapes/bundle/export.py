@@ -1,6 +1,9 @@
 """Making a bundle self-contained: the package travels inside it as `scripts/`."""
 
 import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +11,7 @@ from ..errors import InputError
 from ..files import atomic_folder, atomic_path
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
-
+PACKAGE = __name__.partition(".")[0]  # `scripts`, in a bundle's own copy
 PACKAGE_NAME = "monai_shapes"
 NOT_SHIPPED = shutil.ignore_patterns("__pycache__", ".*", "bundles")
 
@@ -23,6 +26,19 @@ def find_bundle(name: str | Path) -> Path:
     raise InputError(f"{name} is neither a bundle's folder nor one of {names}.")
 
 
+@contextmanager
+def opened_bundle(name: str | Path) -> Iterator[Path]:
+    """As `find_bundle`; a zip is unpacked for the length of the block."""
+    if not zipfile.is_zipfile(path := Path(name).expanduser()):
+        yield find_bundle(path)
+        return
+    with TemporaryDirectory() as folder, zipfile.ZipFile(path) as archive:
+        archive.extractall(folder)
+        if not (found := sorted(Path(folder).rglob("configs/metadata.json"))):
+            raise InputError(f"{name} holds no bundle.")
+        yield found[0].parents[1]
+
+
 def export(bundle: str | Path, destination: Path) -> Path:
     """Write a self-contained copy into a new or empty folder, or into a new `.zip`."""
     source = find_bundle(bundle)
@@ -34,19 +50,23 @@ def export(bundle: str | Path, destination: Path) -> Path:
             shutil.make_archive(str(partial.with_suffix("")), "zip", staging)
     else:
         with atomic_folder(destination.resolve()) as folder:
-            copy_without_weights(source, folder)
+            own = source / "scripts"
+            copy_without_weights(source, folder, code=own if own.is_dir() else PACKAGE_FOLDER)
             if (source / "models").is_dir():
                 shutil.copytree(source / "models", folder / "models", ignore=NOT_SHIPPED, dirs_exist_ok=True)
     return destination
 
 
-def copy_without_weights(source: Path, folder: Path) -> None:
-    code = source / "scripts" if (source / "scripts").is_dir() else PACKAGE_FOLDER
+def copy_without_weights(source: Path, folder: Path, *, code: Path = PACKAGE_FOLDER) -> None:
     shutil.copytree(code, folder / "scripts", ignore=NOT_SHIPPED)
     for part in ("configs", "docs"):
         if (source / part).is_dir():
             shutil.copytree(source / part, folder / part, ignore=NOT_SHIPPED)
     (folder / "models").mkdir()
+    shutil.copyfile(
+        next(home / "LICENSE" for home in (source, PACKAGE_FOLDER) if (home / "LICENSE").exists()),
+        folder / "LICENSE",
+    )
     for config in (folder / "configs").glob("*.yaml"):
         config.write_text(naming_scripts(config.read_text(encoding="utf-8")), encoding="utf-8")
 

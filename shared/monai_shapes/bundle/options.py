@@ -1,116 +1,212 @@
-"""Refusing mistyped options and unusable values before any work starts."""
+"""Each option's name, type, range, default and help, once.
 
-import re
-from collections.abc import Callable
-from difflib import get_close_matches
-from typing import Any
+The checks, `--help`, the configs' options, the manual's tables and a run's fingerprint all come from here.
+"""
 
-import torch
-from monai.bundle import ConfigParser
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import InputError
-from .config import Config
-
-Rule = tuple[Callable[[Any], bool], str]
 
 
-# The standard ids that hold no option.
-BUILT = ("imports", "data", "splits", "network")
+def option(
+    default: Any,
+    help: str,
+    *,
+    otherwise: str | None = None,
+    must_be: str | None = None,
+    text: bool = False,
+    private: bool = False,
+    incidental: bool = False,
+    **limits: Any,
+) -> Any:
+    """`otherwise` says what a config derives when the option is left out, and `must_be` words a refusal.
+
+    `text` is taken exactly as typed. `private` may identify a patient or a machine, and stays out of
+    bundles. `incidental` may change between the jobs of one run.
+    """
+    traits = {
+        "otherwise": otherwise,
+        "must_be": must_be,
+        "text": text,
+        "private": private,
+        "incidental": incidental,
+    }
+    return Field(default, description=help, json_schema_extra=traits, **limits)  # type: ignore[call-overload]
 
 
-def _whole(least: int) -> Rule:
-    return lambda value: type(value) is int and value >= least, f"a whole number from {least}"
+def path(help: str, otherwise: str | None = None) -> Any:
+    return option(None, help, otherwise=otherwise, must_be="a path", text=True, private=True, incidental=True)
 
 
-def _between(least: float, most: float) -> Rule:
-    return lambda value: type(value) in (int, float) and least <= value <= most, f"from {least} to {most}"
+def _ascending(window: list[float]) -> list[float]:
+    if len(window) != 2 or window[0] >= window[1]:
+        raise ValueError
+    return window
 
 
-def _one_of(*choices: str) -> Rule:
-    return lambda value: value in choices, " or ".join(choices)
+class Options(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
-def _is_present(device: Any) -> bool:
+class DataOptions(Options):
+    dataset_dir: Path | None = path("The images and masks", "phantoms")
+    output_dir: Path | None = path("The folder for the results", "runs/<bundle>")
+    labels: dict[str, Any] | None = option(
+        None, 'Names and mask values, such as {"lesion": 1, "ignore": 255}', otherwise="by the data"
+    )
+    masks: str | None = option(
+        None, "Which set of masks: a folder's name or a file name's ending", text=True, private=True
+    )
+    fill_outlines: bool | None = option(None, "Whether the masks are outlines of solid objects")
+    group_by: str | None = option(
+        None,
+        "A regular expression on an image's relative path; its first group names the patient",
+        text=True,
+        private=True,
+    )
+    include_normal: bool = option(False, "Keep BUSI's scans without a lesion")
+
+
+class SplitOptions(DataOptions):
+    folds: int = option(5, "How many folds", ge=2)
+    split: Literal["grouped", "random", "given"] = option(
+        "grouped",
+        "grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own",
+    )
+    split_seed: int = option(0, "Seeds the folds", ge=0)
+    window: Annotated[list[float], AfterValidator(_ascending)] | None = option(
+        None, "A fixed intensity window, such as [-160,240]", otherwise="by the plan", must_be="[low, high]"
+    )
+
+
+class CheckOptions(SplitOptions):
+    output_dir: Path | None = path("Where splits.csv and the contact sheet go", "monai-shapes-check")
+
+
+class DeviceOptions(Options):
+    device: Any = option(
+        None, "Such as cpu or cuda:1", otherwise="CUDA if present", private=True, incidental=True
+    )
+    bundle_root: Path | None = path("The bundle's folder", "the config's")
+
+
+class TrainingOptions(DeviceOptions, SplitOptions):
+    fold: Annotated[int, Field(ge=0)] | Literal["all", "none"] | None = option(
+        "all",
+        "A number from 0, or none for one unscored model on everything",
+        must_be="all, none or a number from 0",
+        incidental=True,
+    )
+    seed: int = option(0, "Seeds training", ge=0)
+    preset: str = option("auto", "The size of the network and its schedule; auto chooses by the data")
+    image_size: int | None = option(
+        None,
+        "Train on the whole image at this size",
+        otherwise="by the plan",
+        must_be="64, 96, 128, 160, …",
+        ge=64,
+        multiple_of=32,
+    )
+    encoder: str | dict[str, Any] | None = option(
+        None,
+        "A timm model or its name on the hub: convolutional, ViT or Swin",
+        otherwise="by the preset",
+        must_be="a name",
+    )
+    pretrained: bool | str = option(
+        True,
+        "The encoder's weights: True for the hub's, a file, or False",
+        must_be="True, False or a file",
+        text=True,
+        private=True,
+    )
+    init_from: Path | None = path("A trained bundle or a run folder to fine-tune")
+    epochs: int | None = option(None, "Passes over the training cases", otherwise="by the data", ge=1)
+    batch_size: int | None = option(None, "For each process", otherwise="by the preset", ge=1)
+    lr: float | None = option(None, "The highest learning rate", otherwise="by the preset", gt=0)
+    val_interval: int | None = option(
+        None, "Epochs between the points of the held-out curve", otherwise="a fifth of them", ge=1
+    )
+    conformal_prob: float = option(0.5, "How often the conformal warp is applied", ge=0, le=1)
+    conformal_alpha: float = option(0.3, "The warp's largest |α|", ge=0, le=0.9)
+    mirror: bool | None = option(None, "Augment with left-right flips", otherwise="by the data")
+    max_rotation: float | None = option(
+        None, "The largest rotation, in degrees", otherwise="by the data", ge=0, le=180
+    )
+    flip_averaging: bool = option(
+        False,
+        "Test-time augmentation: average with the mirrored image. Needs mirror",
+        otherwise="by the preset",
+    )
+    shape_loss: Literal["none", "hbsn", "exact"] = option("none", "The shape loss: none, hbsn or exact")
+    shape_weight: float = option(0.05, "The shape loss's weight λ", ge=0, le=1000)
+    precision: Literal["auto", "float32", "bfloat16"] = option(
+        "auto", "Of training; auto takes bfloat16 where it is native and suits the network", incidental=True
+    )
+    upload_pictures: bool = option(
+        False, "Send pictures and file names to a remote MLflow server", incidental=True
+    )
+    in_place: bool | None = option(
+        None, "Train once on a datalist, and update this bundle", otherwise="in MONAI Label", incidental=True
+    )
+
+
+class PredictionOptions(DeviceOptions):
+    ensemble: bool = option(True, "Average the folds' networks; False uses models/model.pt alone")
+    flip_averaging: bool = option(False, "Average with the mirrored image. Needs a model trained with mirror")
+    largest_piece: bool = option(False, "Keep only each structure's largest connected component")
+    fill_holes: bool = option(False, "Fill each structure's holes")
+    batch_size: int = option(8, "Images or tiles at a time", ge=1, incidental=True)
+
+
+class FolderOptions(Options):
+    dataset_dir: Path | None = path("A folder of images, or one image")
+    output_dir: Path | None = path("The folder for the results", "predictions")
+
+
+class InferenceOptions(PredictionOptions, FolderOptions):
+    save_probabilities: bool = option(False, "Also write <case>.npy: float16, rows first, native size")
+    save_contours: bool = option(False, "spgnet only: also write <case>.json, from the first fold's network")
+
+
+class EvaluationOptions(PredictionOptions, DataOptions):
+    pass
+
+
+class SignatureOptions(DeviceOptions, FolderOptions):
+    exact: bool = option(False, "The exact solver in place of the network")
+    save_plots: bool = option(True, "Draw each signature")
+
+
+def traits(model: type[Options], name: str) -> dict[str, Any]:
+    return model.model_fields[name].json_schema_extra  # type: ignore[return-value]
+
+
+def default_in_words(model: type[Options], name: str) -> str:
+    default = model.model_fields[name].default
+    return traits(model, name)["otherwise"] or ("" if default is None else str(default))
+
+
+def _having(trait: str) -> set[str]:
+    """Training's options include every one with a trait that matters elsewhere."""
+    return {name for name in TrainingOptions.model_fields if traits(TrainingOptions, name)[trait]}
+
+
+TEXT, PRIVATE, INCIDENTAL = map(_having, ("text", "private", "incidental"))
+PATHS = {name for name, field in TrainingOptions.model_fields.items() if field.annotation == Path | None}
+
+
+def check_values(model: type[Options], values: dict[str, Any]) -> None:
+    """Other names than the model's are passed over."""
     try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, TypeError):
-        return False
-    return True
-
-
-def _is_window(value: Any) -> bool:
-    match value:
-        case [int() | float() as low, int() | float() as high]:
-            return low < high
-    return value is None
-
-
-SWITCH: Rule = (lambda value: isinstance(value, bool), "True or False")
-# In the order of checking: those whose default needs the data come last.
-RULES: dict[str, Rule] = {
-    "folds": _whole(2),
-    "split": _one_of("grouped", "random"),
-    "seed": _whole(0),
-    "split_seed": _whole(0),
-    "device": (_is_present, "a device that this machine has, such as cpu or cuda:0"),
-    "window": (_is_window, "[low, high]"),
-    "conformal_prob": _between(0, 1),
-    "conformal_alpha": _between(0, 0.9),
-    "shape_loss": _one_of("none", "hbsn", "exact"),
-    "shape_weight": _between(0, 1000),
-    "batch_size": _whole(1),
-    "lr": (lambda value: type(value) in (int, float) and value > 0, "a positive number"),
-    "image_size": (
-        lambda value: type(value) is int and value >= 64 and value % 32 == 0,
-        "64, 96, 128, 160, …",
-    ),
-    **dict.fromkeys(("include_normal", "flip_averaging", "upload_pictures", "ensemble"), SWITCH),
-    **dict.fromkeys(("largest_piece", "fill_holes", "save_probabilities", "save_contours"), SWITCH),
-    **dict.fromkeys(("exact", "save_plots"), SWITCH),
-    "epochs": _whole(1),
-    "mirror": SWITCH,
-    "max_rotation": _between(0, 180),
-}
-
-
-def refuse_unknown_options(config: Config) -> None:
-    """MONAI accepts any new top-level id. One that nothing refers to can only be a slip."""
-    known = Config.read(config.file).content
-    referred_to = set(re.findall(r"@(\w+)", repr(config.content)))
-    for name in sorted(config.content.keys() - known.keys() - referred_to):
-        nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
-        raise InputError(f"{config.file.name} has no option `{name}`. The nearest is `{nearest}`.")
-
-
-def refuse_bad_values(parser: ConfigParser) -> None:
-    rules = {"preset": _one_of(*parser.get("presets", {}))} | RULES
-    for name, (holds, expected) in rules.items():
-        if name in parser and not holds(value := parser.get_parsed_content(name)):
-            raise InputError(f"`{name}` must be {expected}, not {value!r}.")
-
-
-def chosen_folds(fold: Any, folds: int) -> list[int | str]:
-    """The folds to train; "none" stands for one model on everything."""
-    if fold == "all":
-        return list(range(folds))
-    if fold in ("none", None):
-        return ["none"]
-    if type(fold) is not int or not 0 <= fold < folds:
-        raise InputError(f"`fold` must be all, none or a number from 0 to {folds - 1}, not {fold!r}.")
-    return [fold]
-
-
-def plain_values(parser: ConfigParser) -> dict[str, Any]:
-    """Every top-level option that comes to a number, a word or a list of them."""
-    names = [
-        name
-        for name, raw in parser.get().items()
-        if not isinstance(raw, dict) and raw not in ("@run", parser["run"]) and name not in BUILT
-    ]
-    return {name: value for name in names if _is_plain(value := parser.get_parsed_content(name))}
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return isinstance(value, str | int | float | None)
+        model.model_validate(values)
+    except ValidationError as refusal:
+        error = refusal.errors()[0]
+        name = str(error["loc"][0])
+        worded = error["msg"].removeprefix("Input should be ").replace("a valid boolean", "True or False")
+        raise InputError(
+            f"`{name}` must be {traits(model, name)['must_be'] or worded}, not {values[name]!r}."
+        ) from None

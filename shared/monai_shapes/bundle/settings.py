@@ -7,18 +7,20 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from .config import PATH_OPTIONS, Config
-from .options import plain_values
+from .config import Config
+from .options import INCIDENTAL
 
-# These may change between the jobs of one run.
-INCIDENTAL = (*PATH_OPTIONS, "fold", "device", "upload_pictures")
+# The standard ids that hold no option.
+BUILT = ("imports", "data", "splits", "network", "plan", "presets")
 
 
 def run_settings(config: Config, parser: ConfigParser) -> dict[str, Any]:
     """By id: the options' values, the components' literal arguments, and whatever the user overrode."""
-    components = {name: raw for name, raw in config.content.items() if isinstance(raw, dict)}
-    components.pop("presets", None)
-    settings = config.overrides() | _literals(components) | plain_values(parser)
+    components = {
+        name: raw for name, raw in config.content.items() if isinstance(raw, dict) and name not in BUILT
+    }
+    components.pop("labels", None)
+    settings = config.overrides() | _literals(components) | _plain_values(parser)
     if isinstance(settings.get("pretrained"), str):
         settings["pretrained"] = Path(settings["pretrained"]).name
     lasting = {name: value for name, value in settings.items() if name not in INCIDENTAL}
@@ -29,9 +31,25 @@ def repeating_command(config: Config, run_id: str) -> str:
     """For the whole run, from any directory."""
     words = ["python", "-m", "monai.bundle", "run", run_id, "--config_file", str(config.file)]
     for name, value in config.overrides().items():
-        if name != "fold" or value == "none":
+        if name not in ("fold", "in_place", "bundle_root") or value == "none":
             words += [f"--{name}", str(value.absolute() if isinstance(value, Path) else value)]
     return shlex.join(words)
+
+
+def _plain_values(parser: ConfigParser) -> dict[str, Any]:
+    """Every top-level option that comes to a number, a word or a list of them."""
+    names = [
+        name
+        for name, raw in parser.get().items()
+        if not isinstance(raw, dict) and raw not in ("@run", parser["run"]) and name not in BUILT
+    ]
+    return {name: value for name in names if _is_plain(value := parser.get_parsed_content(name))}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, str | int | float | None)
 
 
 def _literals(content: dict[Any, Any], prefix: str = "") -> dict[str, Any]:

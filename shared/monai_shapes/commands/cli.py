@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -14,9 +15,24 @@ from ..version import __version__
 
 
 def _check(args: argparse.Namespace) -> None:
+    from ..bundle.options import CheckOptions, check_values
+    from ..bundle.values import as_meant, parse_text
     from .check import check
 
-    check(**_options(args))
+    options = {name: as_meant(name, parse_text(name, text)) for name, text in _options(args).items()}
+    check_values(CheckOptions, options)
+    check(**options)
+
+
+def _train(args: argparse.Namespace, others: Sequence[str] = ()) -> None:
+    from ..bundle.values import parse_text, typed_options
+    from .train import train
+
+    if stray := [word for before, word in pairwise(["", *others]) if "--" not in (before[:2], word[:2])]:
+        raise InputError(f"{stray[0]!r} follows no option's name.")
+    logging.getLogger("ignite").setLevel(logging.CRITICAL)
+    typed = {"dataset_dir": "None"} | _options(args) | typed_options(others)
+    train(bundle=typed.pop("bundle"), **{name: parse_text(name, text) for name, text in typed.items()})
 
 
 def _download(args: argparse.Namespace) -> None:
@@ -54,22 +70,42 @@ def _options(args: argparse.Namespace) -> dict:
     return {name: value for name, value in vars(args).items() if name != "run"}
 
 
-def _parser() -> argparse.ArgumentParser:
+def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    from ..bundle.options import CheckOptions, TrainingOptions, default_in_words
+
+    model = CheckOptions if command == "check" else TrainingOptions
+    for name, field in model.model_fields.items():
+        if name not in ("dataset_dir", "bundle_root", "in_place"):
+            default = default_in_words(model, name)
+            help = f"{field.description}{f' (default: {default})' if default else ''}"
+            parser.add_argument(
+                f"--{name}", nargs="?", const="True", default=argparse.SUPPRESS, metavar="X", help=help
+            )
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="monai-shapes",
-        description="Tools around the bundles. Train and predict with `python -m monai.bundle run`.",
+        description="Shape-aware 2D medical image segmentation.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     check = commands.add_parser("check", help="describe a data set, list its problems and draw its folds")
-    check.add_argument("dataset_dir", type=Path, metavar="DATA")
-    check.add_argument("--output_dir", type=Path, help="where splits.csv and the contact sheet go")
-    check.add_argument("--folds", type=int, default=5)
-    check.add_argument("--split", choices=("grouped", "random"), default="grouped")
-    check.add_argument("--split_seed", type=int, default=0)
-    check.add_argument("--include_normal", action="store_true", help="keep BUSI's scans without a lesion")
+    check.add_argument("dataset_dir", metavar="DATA")
     check.set_defaults(run=_check)
+
+    train = commands.add_parser(
+        "train",
+        help="cross-validate, and write a report and a trained bundle",
+        epilog="A bundle's own options and nested ids, such as --optimizer#weight_decay, work too.",
+        allow_abbrev=False,
+    )
+    train.add_argument("dataset_dir", nargs="?", default=argparse.SUPPRESS, metavar="DATA")
+    train.add_argument("--bundle", default="conformal_unet", help="a built-in bundle's name, or a bundle")
+    train.set_defaults(run=_train)
+    if command in ("check", "train"):
+        _add_options(commands.choices[command], command)
 
     download = commands.add_parser("download", help="fetch a public data set from its publisher")
     download.add_argument("name", metavar="NAME", help="busi, kvasir, isic or jsrt")
@@ -90,8 +126,8 @@ def _parser() -> argparse.ArgumentParser:
     label.add_argument("--app", type=Path, default=Path("monai-label-app"), help="keeps the served bundles")
     label.add_argument("--port", type=int, default=8000)
     label.set_defaults(run=_label)
-    for command in (install_label, label):
-        command.add_argument("--environment", type=Path, default=user_data_path("monai-shapes") / "label")
+    for each in (install_label, label):
+        each.add_argument("--environment", type=Path, default=user_data_path("monai-shapes") / "label")
 
     compare = commands.add_parser("compare", help="test whether runs differ from the first one")
     compare.add_argument("run_dirs", nargs="+", type=Path, metavar="RUN")
@@ -103,11 +139,15 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    args = _parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = _parser(next(iter(arguments), None))
+    args, others = parser.parse_known_args(arguments)
+    if others and args.run is not _train:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     logging.basicConfig(format="%(message)s")
-    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     try:
-        args.run(args)
+        args.run(args, others) if others else args.run(args)
     except (InputError, OSError, CalledProcessError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

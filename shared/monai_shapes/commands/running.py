@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from ..bundle.config import Config
 from ..bundle.export import PACKAGE_FOLDER
-from ..bundle.options import refuse_unknown_options
-from ..errors import InputError
+from ..bundle.options import TEXT
+from ..bundle.values import parse_text, typed_options
+from ..errors import InputError, telling_cause
 
 IS_BUNDLED = __name__.startswith("scripts.")
 
@@ -20,7 +21,9 @@ def bundle_command(config_name: str) -> Iterator[Config]:
         config = Config.running(config_name)
         if IS_BUNDLED and PACKAGE_FOLDER.resolve().parent != config.bundle:
             raise InputError(f"The code in {PACKAGE_FOLDER} was loaded in place of this bundle's. Run again.")
-        refuse_unknown_options(config)
+        if _on_command_line():  # Fire has evaluated these: `1.10` is now 1.1, and `a,b` a tuple.
+            typed = {name: text for name, text in typed_options(sys.argv).items() if name in TEXT}
+            config = config.with_options({name: parse_text(name, text) for name, text in typed.items()})
         yield config
     except KeyboardInterrupt:
         if not _on_command_line():
@@ -37,13 +40,6 @@ def bundle_command(config_name: str) -> Iterator[Config]:
     finally:
         if IS_BUNDLED:
             forget_scripts()
-
-
-def telling_cause(error: BaseException) -> BaseException:
-    """The first `InputError` among the causes, or else the deepest cause."""
-    while not isinstance(error, InputError) and error.__cause__:
-        error = error.__cause__
-    return error
 
 
 def _on_command_line() -> bool:

@@ -12,26 +12,26 @@ from monai.inferers import Inferer
 from monai.transforms import Transform
 from torch import Tensor
 
-from ..bundle.options import refuse_bad_values
+from ..bundle.checks import refuse_mistakes
+from ..bundle.options import SignatureOptions
 from ..data.masks.facts import mask_inspector
 from ..data.masks.meaning import decide_meaning
 from ..data.masks.values import read_values
 from ..errors import InputError
 from ..geometry.disc import from_image
-from ..geometry.pieces import is_one_shape, largest_piece
+from ..geometry.pieces import is_one_shape, solid_piece
 from ..geometry.signature import harmonic_beltrami_signature
 from ..metrics.signature_distance import crop_and_shrink
-from ..outputs import OutputFolder
 from ..prediction.folder import image_datalist
+from ..prediction.results import ResultsFolder
 from ..reports.signature_plot import plot_signature
-from ..tables import write_table
 from .running import bundle_command
 
 
 def run_signature_inference() -> None:
     with bundle_command("inference.yaml") as config:
+        refuse_mistakes(config, SignatureOptions)
         parser = config.parser()
-        refuse_bad_values(parser)
         if not len(parser.get_parsed_content("dataset")):
             raise InputError("Name a folder of masks, or one mask, with `--dataset_dir`.")
         parser.get_parsed_content("evaluator").run()
@@ -54,7 +54,7 @@ class LoadShaped(Transform):
         mask = read_mask(Path(data["image"]))
         if not mask.any():
             return {**data, "image": torch.zeros(1, 1, 1), "shape": "empty"}
-        piece = torch.from_numpy(crop_and_shrink(largest_piece(mask)))
+        piece = torch.from_numpy(crop_and_shrink(solid_piece(mask)))
         return {**data, "image": piece[None], "shape": "whole" if is_one_shape(mask) else "largest piece"}
 
 
@@ -74,26 +74,30 @@ class SignatureWriter:
     """Writes `<case>.npy` and `plots/<case>.png` for each mask, and `signatures.csv` at the end."""
 
     def __init__(self, *, output_dir: Path, save_plots: bool = True) -> None:
-        self.folder, self.save_plots = OutputFolder(Path(output_dir)), save_plots
+        self.folder, self.save_plots = ResultsFolder(Path(output_dir)), save_plots
         self.table = self.folder.root / "signatures.csv"
         self.rows: list[dict[str, Any]] = []
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.STARTED, self._refuse_to_replace)
+        engine.add_event_handler(Events.STARTED, self._claim)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._write_batch)
         engine.add_event_handler(Events.COMPLETED, self._write_table)
 
     def _paths(self, case: str) -> tuple[Path, Path]:
         return self.folder.root / f"{case}.npy", self.folder.root / "plots" / f"{case}.png"
 
-    def _refuse_to_replace(self, engine: Any) -> None:
-        cases = [item["case"] for item in engine.data_loader.dataset.data]
-        self.folder.refuse_to_replace([self.table, *(path for case in cases for path in self._paths(case))])
+    def _claim(self, engine: Any) -> None:
+        masks = {item["case"]: Path(item["image"]) for item in engine.data_loader.dataset.data}
+        self.names = dict(zip(masks, self.folder.claim(masks, self._paths, tables=[self.table]), strict=True))
 
     def _write_batch(self, engine: Any) -> None:
         batch, signatures = engine.state.batch, engine.state.output["pred"].cpu()
         for case, shape, mask, signature in zip(
-            batch["case"], batch["shape"], batch["image"], signatures, strict=True
+            map(self.names.__getitem__, batch["case"]),
+            batch["shape"],
+            batch["image"],
+            signatures,
+            strict=True,
         ):
             array_path, plot_path = self._paths(case)
             with self.folder.writing(array_path) as partial:
@@ -105,8 +109,7 @@ class SignatureWriter:
             self.rows.append({"case": case, "shape": shape, "mean_modulus": modulus})
 
     def _write_table(self) -> None:
-        with self.folder.writing(self.table) as partial:
-            write_table(pd.DataFrame(self.rows), partial)
+        self.folder.merge_table(self.table, pd.DataFrame(self.rows), keys=["case"])
         print(f"Wrote {len(self.rows)} signatures: {self.table}")
 
 

@@ -76,10 +76,9 @@ class Views:
 
     def _view(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
         labels = self.data.read_masks(case).view(np.uint8)
-        try:
-            image = self.plan.view(self._scan(case))
-        except ValueError as error:
-            raise InputError(f"{case.image}: {error}") from error
+        if (ignored := self.data.read_ignored(case)) is not None:
+            labels[:, ignored] = IGNORED
+        image = self.plan.view(self._scan(case))
         return image, np.ascontiguousarray(self.plan.view_of_masks(labels, case.spacing, case.facts.axes))
 
     def _scan(self, case: Case) -> Scan:
@@ -87,7 +86,7 @@ class Views:
         is_picture = case.facts.kind == "8-bit" and not case.facts.has_geometry and plan.channels in (1, 3)
         if is_picture and plan.scale is None and tuple(plan.grid) == (size, size):
             inspector = image_inspector(size, files=plan.channel_files)  # It spares decoding the file again.
-            return Scan(inspector.array(case.image, str(size), case.pixel_hash))
+            return Scan(inspector.array(case.image, str(size), case.pixel_hash), source=str(case.image))
         scan = self.data.read_scan(case)
         if pixel_hash(scan.pixels) != case.pixel_hash:
             raise InputError(f"{case.image}: it has changed since the data was checked; start again")

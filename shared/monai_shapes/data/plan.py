@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..errors import InputError
+from ..geometry.pieces import clean_mask
 from .formats.grids import resize, sample, scale_intensity
-from .formats.scan import Scan, as_stored, orientation_towards, upright
+from .formats.scan import ORIENTATIONS, Scan, as_stored, orientation_towards, upright
 
 Shape = tuple[int, int]
 HEADROOM = 0.5
@@ -34,17 +36,19 @@ class Plan:
     dicom_rules: bool = False  # padding is not image, and MONOCHROME1 is inverted after the window
     exclusive: bool = False  # no pixel belongs to two structures
     fine: bool = False  # the structures are thin or tiny
+    round_trip: float | None = None  # the mean Dice of a true mask with itself, after the way in and out
+    reasons: Sequence[str] = ()
 
     @property
     def image_size(self) -> int:
         return max(self.grid)
 
     def view(self, scan: Scan) -> np.ndarray:
-        """uint8 `(channels, H, W)`: the whole grid, or what is cut into tiles. Raises ValueError."""
+        """uint8 `(channels, H, W)`: the whole grid, or what is cut into tiles."""
         if self.window and self.kinds and scan.kind not in self.kinds:
             expected = " or ".join(KINDS[kind] for kind in self.kinds)
-            raise ValueError(
-                f"it holds {KINDS[scan.kind]}, but the model's intensity window needs {expected}"
+            raise InputError(
+                f"{scan.source}: it holds {KINDS[scan.kind]}; the model's window needs {expected}"
             )
         pixels, window = scan.planes(self.channels), self.window
         if self.dicom_rules and scan.padding is not None and pixels.ndim == 2:
@@ -68,9 +72,8 @@ class Plan:
         if self.scale is None:
             return self.grid[0], self.grid[1]
         scales = np.divide(spacing, self.pixel_mm) if spacing and self.pixel_mm else self.scale
-        scaled = np.broadcast_to(0, np.maximum(1, np.rint(np.multiply(shape, scales))).astype(int))
-        height, width = upright(scaled, self._orientation(axes)).shape
-        return height, width
+        height, width = (max(1, round(side)) for side in np.multiply(shape, scales))
+        return (width, height) if self.transposes(axes) else (height, width)
 
     def view_of_masks(
         self, masks: np.ndarray, spacing: Sequence[float] | None, axes: str | None
@@ -96,8 +99,18 @@ class Plan:
             ::-1
         ] - 0.5
 
-    def masks(self, probabilities: np.ndarray, shape: Shape, axes: str | None) -> np.ndarray:
-        """Boolean `(S, *shape)`. The decision comes after the resizing, so outlines are smooth."""
+    def masks(
+        self, probabilities: np.ndarray, scan: Scan, *, largest_piece: bool = False, fill_holes: bool = False
+    ) -> np.ndarray:
+        """Boolean `(S, H, W)` on the scan's own pixels."""
+        masks = self._decide(probabilities, scan.shape, scan.axes)
+        for index in range(len(masks) if largest_piece or fill_holes else 0):
+            cleaned = clean_mask(masks[index], largest_piece=largest_piece, fill_holes=fill_holes)
+            masks[index] = cleaned & (masks[index] | ~masks.any(0)) if self.exclusive else cleaned
+        return masks
+
+    def _decide(self, probabilities: np.ndarray, shape: Shape, axes: str | None) -> np.ndarray:
+        """It comes after the resizing, so outlines are smooth."""
         if not self.exclusive or len(probabilities) == 1:
             return np.stack([self.native(each, shape, axes) > 0.5 for each in probabilities])
         # A pixel that is surely one of two classes that look alike goes to the likelier.
@@ -108,6 +121,9 @@ class Plan:
             np.copyto(winner, index, where=native > best)
             np.maximum(best, native, out=best)
         return np.stack([inside & (winner == index) for index in range(len(probabilities))])
+
+    def transposes(self, axes: str | None) -> bool:
+        return ORIENTATIONS[self._orientation(axes)][0]
 
     def _orientation(self, axes: str | None) -> int:
         return orientation_towards(axes, self.axes)

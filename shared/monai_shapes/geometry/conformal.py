@@ -91,6 +91,10 @@ def count_samples(images: Sequence[Tensor]) -> int:
     shapes = [tuple(image.shape) for image in images]
     if any(len(shape) not in (3, 4) or 0 in shape for shape in shapes):
         raise InputError(f"The conformal warp needs shape (C, H, W) or (B, C, H, W), but got {shapes}.")
+    if any(len(shape) == 4 and shape[-1] == 1 for shape in shapes):
+        raise InputError(
+            f"The conformal warp is 2D, and {shapes} ends in one slice. Drop that axis with `SqueezeDim`."
+        )
     if len({shape[:-3] for shape in shapes}) != 1:
         raise InputError(f"Images that move together need the same number of samples, but got {shapes}.")
     return shapes[0][0] if len(shapes[0]) == 4 else 1

@@ -24,9 +24,11 @@ class LHMCFLoss(nn.Module):
     It takes what `LHMCFNet` returns in training mode, and labels `(B, S, H, W)`.
     """
 
-    def __init__(self, *, eikonal_weight: float = 0.1, variation_weight: float = 0.01) -> None:
+    def __init__(
+        self, *, eikonal_weight: float = 0.1, variation_weight: float = 0.01, batch: bool = False
+    ) -> None:
         super().__init__()
-        self.mask_loss = DiceBCELoss()
+        self.mask_loss = DiceBCELoss(batch=batch)
         self.eikonal_weight = eikonal_weight
         self.variation_weight = variation_weight
 

@@ -45,6 +45,7 @@ class SignatureLoss(_Loss):
             raise InputError("Choose `sigmoid` or `softmax`, not both.")
         self.include_background, self.to_onehot_y = include_background, to_onehot_y
         self.sigmoid, self.softmax = sigmoid, softmax
+        self.pairs_used = 0  # in the last call
 
     def signatures(self, masks: Tensor) -> Tensor:
         """Masks `(N, H, W)` to their signatures on the rings, in any frame."""
@@ -55,6 +56,7 @@ class SignatureLoss(_Loss):
         predictions, targets = input.flatten(0, 1), target.flatten(0, 1)
         pairs = zip(predictions.detach().cpu().numpy(), targets.detach().cpu().numpy(), strict=True)
         usable = torch.tensor([holds_a_shape(p) and is_one_shape(t) for p, t in pairs], device=input.device)
+        self.pairs_used = int(usable.sum())
         # Zeros that belong to the graph, so that `backward` works when no pair is usable.
         losses = 0 * predictions.mean((1, 2))
         if usable.any():

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..geometry.landmarks import mask_landmarks
 from ..geometry.shape_model import nearest_cluster
-from .dice_bce import DiceBCELoss
+from .dice_bce import DiceBCELoss, whole_outlines
 
 
 def contour_loss(contours: Tensor, shapes: np.ndarray) -> Tensor:
@@ -35,17 +35,21 @@ class SPGNetLoss(nn.Module):
     counts for the mask only.
     """
 
-    def __init__(self, *, cluster_weight: float = 1.0, contour_weight: float = 1.0) -> None:
+    def __init__(
+        self, *, cluster_weight: float = 1.0, contour_weight: float = 1.0, batch: bool = False
+    ) -> None:
         super().__init__()
         self.cluster_weight, self.contour_weight = cluster_weight, contour_weight
-        self.segmentation = DiceBCELoss()
+        self.segmentation = DiceBCELoss(batch=batch)
 
     def forward(self, outputs: Mapping[str, Tensor], label: Tensor) -> Tensor:
         outputs = convert_to_tensor(outputs)  # A MetaTensor cannot be indexed by an array.
         loss = self.segmentation(outputs["logits"].float(), label)
         if "contours" not in outputs:
             return loss
-        landmarks = mask_landmarks(label.float().numpy(force=True), outputs["contours"].shape[-2])
+        landmarks = mask_landmarks(
+            whole_outlines(label).float().numpy(force=True), outputs["contours"].shape[-2]
+        )
         terms = []
         for structure, means in enumerate(outputs["cluster_means"]):
             present = np.flatnonzero(np.isfinite(landmarks[:, structure, 0]))

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..errors import InputError
+from .dice_bce import whole_outlines, without_ignored
 from .shape import ExactHBSLoss, HBSNLoss
 
 SHAPE_LOSSES = {"hbsn": HBSNLoss, "exact": ExactHBSLoss}
@@ -27,6 +28,7 @@ class WithShapeLoss(nn.Module):
         if not isinstance(shape_weight, int | float) or not 0 <= shape_weight < math.inf:
             raise InputError(f"`shape_weight` must be a number of 0 or more, not {shape_weight!r}.")
         self.loss, self.shape_weight = loss, shape_weight
+        self.used = self.present = 0
         self.shape_loss = SHAPE_LOSSES[shape_loss](sigmoid=True) if shape_loss != "none" else None
 
     def forward(self, outputs: Tensor | Mapping[str, Any], label: Tensor) -> Tensor:
@@ -34,4 +36,14 @@ class WithShapeLoss(nn.Module):
         if self.shape_loss is None:
             return total
         logits = outputs["logits"] if isinstance(outputs, Mapping) else outputs
-        return total + self.shape_weight * self.shape_loss(logits, label)
+        known, _ = without_ignored(logits, label)
+        shape_loss = self.shape_loss(known, whole_outlines(label))
+        self.used += self.shape_loss.pairs_used
+        self.present += int((label.amax((2, 3)) > 0).sum())
+        return total + self.shape_weight * shape_loss
+
+    def take_scalars(self) -> dict[str, float]:
+        """The share of the masks that the shape loss has used since the last call."""
+        scalars = {"shape_loss_share": self.used / max(self.present, 1)} if self.shape_loss else {}
+        self.used = self.present = 0
+        return scalars

@@ -1,5 +1,6 @@
 """The measures that are taken for each image and then averaged: their names, titles and directions."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 
@@ -18,12 +19,19 @@ MEASURES = {
     "hd95_grid": Measure("HD95 on the training grid", False, 1),
     "mean_surface_distance": Measure("Mean surface distance", False, 1),
     "surface_dice": Measure("Surface Dice", True),
+    "cl_dice": Measure("clDice", True),
     "signature_distance": Measure("Signature distance", False, 4),
     "shape_fault": Measure("Shape faults", False),
     "dice_largest_piece": Measure("Dice of the largest piece", True),
     "dice_fill_holes": Measure("Dice with holes filled", True),
     "dice_cleaned": Measure("Dice after both", True),
 }
+
+
+def measures_in(columns: Container[str]) -> list[str]:
+    """Those that a table has: clDice is only taken of thin structures."""
+    return [name for name in MEASURES if name in columns]
+
 
 # These are in millimetres where the image's spacing is known, and else in its pixels.
 DISTANCES = ("hd95", "mean_surface_distance")

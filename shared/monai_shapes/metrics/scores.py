@@ -5,7 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from ..transforms.cleaning import clean_mask
+from ..geometry.pieces import clean_mask
+from .centrelines import cl_dice
 from .measures import MEASURES
 from .regions import count_pieces_and_holes, crop_together, dice
 from .signature_distance import signature_distance
@@ -16,21 +17,41 @@ SURFACE_TOLERANCE = 0.01
 
 
 def score_masks(
-    prediction: np.ndarray, truth: np.ndarray, *, spacing: tuple[float, float] | None, grid_size: int
+    prediction: np.ndarray,
+    truth: np.ndarray,
+    *,
+    spacing: tuple[float, float] | None,
+    grid_size: int,
+    ignored: np.ndarray | None = None,
+    thin: bool = False,
 ) -> list[dict[str, float]]:
     """Score `(S, H, W)` boolean masks of native size, giving one row for each structure.
 
     `spacing` is the millimetres between rows and between columns, if known; `grid_size` is the side of the
     training grid. Where the truth is empty every measure is NaN, and only the counts are filled in.
+    The pixels in `ignored` `(H, W)` count in nothing. `thin` adds clDice.
     """
     prediction, truth = np.asarray(prediction, dtype=bool), np.asarray(truth, dtype=bool)
     if prediction.shape != truth.shape or truth.ndim != 3:
         raise ValueError(f"Masks must share one (S, H, W) shape, not {prediction.shape} and {truth.shape}.")
-    return [_score(*pair, spacing, grid_size) for pair in zip(prediction, truth, strict=True)]
+    counted = truth[0].size
+    if ignored is not None:
+        prediction, truth, counted = prediction & ~ignored, truth & ~ignored, counted - int(ignored.sum())
+    rows = [_score(*pair, spacing, grid_size, counted) for pair in zip(prediction, truth, strict=True)]
+    for row, *pair in zip(rows, prediction, truth, strict=True):
+        if not thin:
+            del row["cl_dice"]
+        elif row["true_pixels"]:
+            row["cl_dice"] = cl_dice(*crop_together(*pair))
+    return rows
 
 
 def _score(
-    prediction: np.ndarray, truth: np.ndarray, spacing: tuple[float, float] | None, grid_size: int
+    prediction: np.ndarray,
+    truth: np.ndarray,
+    spacing: tuple[float, float] | None,
+    grid_size: int,
+    counted_pixels: int,
 ) -> dict[str, float]:
     cropped = crop_together(prediction, truth)
     counts = _counts(*cropped)
@@ -40,7 +61,7 @@ def _score(
 
     step = (1.0, 1.0) if spacing is None else spacing
     diagonal = math.hypot(truth.shape[0] * step[0], truth.shape[1] * step[1])
-    row |= _overlap(counts, truth.size) | _dice_after_cleaning(*cropped, counts)
+    row |= _overlap(counts, counted_pixels) | _dice_after_cleaning(*cropped, counts)
     row["shape_fault"] = int(
         counts["pieces"] != counts["true_pieces"] or counts["holes"] != counts["true_holes"]
     )

@@ -6,13 +6,24 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def conv_block(in_channels: int, out_channels: int, kernel_size: int = 3) -> nn.Sequential:
-    """Convolution, batch norm and ReLU, keeping the size."""
+def conv_block(
+    in_channels: int, out_channels: int, kernel_size: int = 3, *, stride: int = 1
+) -> nn.Sequential:
+    """Convolution, batch norm and ReLU."""
     return nn.Sequential(
-        nn.Conv2d(in_channels, out_channels, kernel_size, padding=kernel_size // 2, bias=False),
+        nn.Conv2d(in_channels, out_channels, kernel_size, stride, padding=kernel_size // 2, bias=False),
         nn.BatchNorm2d(out_channels),
         nn.ReLU(inplace=True),
     )
+
+
+def double_block(in_channels: int, out_channels: int) -> nn.Sequential:
+    return nn.Sequential(conv_block(in_channels, out_channels), conv_block(out_channels, out_channels))
+
+
+def decoder_widths(widths: Sequence[int], full_resolution: bool) -> Sequence[int]:
+    """At full resolution a decoder gains two narrow levels, and gives up its coarsest."""
+    return [12, 16, *widths[:-1]] if full_resolution else widths
 
 
 def resize_like(features: Tensor, reference: Tensor) -> Tensor:
@@ -28,7 +39,7 @@ class LogitHead(nn.Conv2d):
         nn.init.constant_(self.get_parameter("bias"), -2 / gain)
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.gain * super().forward(input)
+        return self.gain * F.conv2d(input, self.weight, self.bias)
 
 
 class PyramidDecoder(nn.Module):
@@ -43,10 +54,10 @@ class PyramidDecoder(nn.Module):
         self.laterals = nn.ModuleList(conv_block(c, w, 1) for c, w in zip(channels, incoming, strict=True))
         self.blocks = nn.ModuleList(conv_block(i, w) for i, w in zip(incoming, widths, strict=True))
 
-    def forward(self, features: Sequence[Tensor]) -> Tensor:
-        merged = None
-        for level, lateral, block in reversed(list(zip(features, self.laterals, self.blocks, strict=True))):
-            skip = lateral(level)
-            merged = block(skip if merged is None else skip + resize_like(merged, skip))
-        assert merged is not None
+    def forward(self, features: list[Tensor]) -> Tensor:
+        skips = [lateral(features[level]) for level, lateral in enumerate(self.laterals)]
+        merged = skips[-1]
+        for step, block in enumerate(self.blocks[::-1]):
+            skip = skips.pop()
+            merged = block(skip + resize_like(merged, skip) if step > 0 else skip)
         return merged

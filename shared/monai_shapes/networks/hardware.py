@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from monai.inferers import Inferer
-from torch import Tensor
+from torch import Tensor, nn
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -34,11 +34,30 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(parameter, 2**30)
 
 
+def training_precision(network: Any, device: str | torch.device, precision: str = "auto") -> str:
+    """`auto` is bfloat16 where that is native, except that a CPU runs depthwise convolutions slower in it."""
+    if precision != "auto":
+        return precision
+    device, layers = torch.device(device), list(network.modules()) if isinstance(network, nn.Module) else []
+    if device.type == "cpu" and any(isinstance(layer, nn.Conv2d) and layer.groups > 1 for layer in layers):
+        dense, convolving = (
+            sum(layer.weight.numel() for layer in layers if isinstance(layer, kind))
+            for kind in (nn.Linear, nn.Conv2d)
+        )
+        if convolving > dense:
+            return "float32"
+    return "bfloat16" if has_native_bfloat16(device) else "float32"
+
+
 class MixedPrecisionInferer(Inferer):
-    """Runs the network channels-last, and in bfloat16 where that is native. Losses get float32."""
+    """Runs the network channels-last, in the `training_precision`. Losses get float32."""
+
+    def __init__(self, precision: str = "auto") -> None:
+        self.precision = precision
 
     def __call__(self, inputs: Tensor, network: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=has_native_bfloat16(inputs.device)):
+        is_mixed = training_precision(network, inputs.device, self.precision) == "bfloat16"
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=is_mixed):
             outputs = network(inputs.contiguous(memory_format=torch.channels_last), *args, **kwargs)
         return _in_float32(outputs)
 

@@ -10,13 +10,9 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..geometry.disc import normalising_turn, sample_image
 from ..geometry.welding import cis
-from .decoder import conv_block, resize_like
+from .decoder import double_block, resize_like
 
 GLIMPSE = 48
-
-
-def double_block(in_channels: int, out_channels: int) -> nn.Sequential:
-    return nn.Sequential(conv_block(in_channels, out_channels), conv_block(out_channels, out_channels))
 
 
 class PlainEncoder(nn.ModuleList):

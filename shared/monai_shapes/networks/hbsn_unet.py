@@ -1,16 +1,18 @@
 """The two segmenters to which the HBSN paper adds its loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torchvision.models.segmentation.deeplabv3 import ASPP
 
 from ..errors import InputError
-from .decoder import LogitHead, conv_block, resize_like
-from .encoder import Encoder
-from .hbsn_parts import PlainEncoder, double_block
+from .decoder import LogitHead, conv_block, decoder_widths, double_block, resize_like
+from .encoder import Encoder, make_encoder
+from .hbsn_parts import PlainEncoder
 from .segmenter import Segmenter
+from .timm_models import EncoderName
 
 
 class HBSNUNet(Segmenter):
@@ -18,7 +20,7 @@ class HBSNUNet(Segmenter):
 
     `widths` are the U-Net decoder's, finest first; it stops at the encoder level that they reach. Without an
     encoder it is the original U-Net, which has no ImageNet weights. DeepLabV3's head has the last width,
-    and works at an `output_stride` of 8 or 16.
+    and works at an `output_stride` of 8 or 16. `full_resolution` carries the U-Net on to single pixels.
     """
 
     def __init__(
@@ -28,24 +30,25 @@ class HBSNUNet(Segmenter):
         out_channels: int,
         pretrained: bool | str = True,
         architecture: str = "unet",
-        encoder: str | None = "efficientnet_b0.ra_in1k",
+        encoder: EncoderName | None = "efficientnet_b0.ra_in1k",
         widths: Sequence[int] = (24, 32, 64),
         output_stride: int = 16,
+        full_resolution: bool = False,
     ) -> None:
         super().__init__()
         self.encoder: Encoder | PlainEncoder
         self.decoder: UNetDecoder | AtrousDecoder
-        if architecture == "unet":
-            levels = tuple(range(-len(widths) - 1, 0))
-            self.encoder = (
-                Encoder(encoder, in_channels=in_channels, pretrained=pretrained, out_indices=levels)
-                if encoder
-                else PlainEncoder(in_channels, [*widths, 2 * widths[-1]])
+        inputs: dict[str, Any] = {"in_channels": in_channels, "pretrained": pretrained}
+        if architecture == "unet" and encoder:
+            self.encoder = make_encoder(
+                encoder, levels=len(widths) + 1, full_resolution=full_resolution, **inputs
             )
+            self.decoder = UNetDecoder(self.encoder.channels, decoder_widths(widths, full_resolution))
+        elif architecture == "unet":
+            self.encoder = PlainEncoder(in_channels, [*widths, 2 * widths[-1]])
             self.decoder = UNetDecoder(self.encoder.channels, widths)
         elif architecture == "deeplabv3" and encoder:
-            options = {"out_indices": (-1,), "output_stride": output_stride}
-            self.encoder = Encoder(encoder, in_channels=in_channels, pretrained=pretrained, **options)
+            self.encoder = make_encoder(encoder, levels=1, output_stride=output_stride, **inputs)
             self.decoder = AtrousDecoder(self.encoder.channels[-1], widths[-1], output_stride)
         else:
             raise InputError(f"`architecture` is unet, or deeplabv3 with an `encoder`, not {architecture!r}.")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError
-from ..run_folder.versions import read_summary
+from ..run_folder.run import read_summary
 from ..tables import read_table
 
 KEY = ["case", "structure"]
@@ -65,6 +65,8 @@ def _require_same_data(first: Run, other: Run) -> None:
             f"{first.name} and {other.name} were scored on different data, so their cases cannot be paired: "
             f"{reason or 'the names, pixels or masks of the images differ'}."
         )
+    if len({run.summary["data"].get("spacings") for run in (first, other)} - {None}) > 1:
+        raise InputError(f"{first.name} and {other.name} were scored with different pixel spacings.")
 
 
 def _require_same_split(first: Run, other: Run) -> None:

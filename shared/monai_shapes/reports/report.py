@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import write_text
-from ..run_folder.versions import read_summary
+from ..run_folder.run import read_summary
 from ..tables import read_table
 from . import report_tables
 from .charts import as_svg, chart_style, learning_curves, score_charts

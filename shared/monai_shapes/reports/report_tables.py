@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..metrics.measures import DISTANCES, MEASURES
+from ..metrics.measures import DISTANCES, MEASURES, measures_in
 from .statistics import Interval, bootstrap_intervals
 from .summary import ALL, MEAN, Scores, Summary, distance_unit, structure_key
 from .text import number
@@ -57,7 +57,7 @@ def results(scores: pd.DataFrame, summary: Summary) -> Iterator[Result]:
     for title, key, rows in parts:
         folds = {str(fold): part for fold, part in rows.groupby("fold")}
         for fold, part in ({ALL: rows} | (folds if len(folds) > 1 else {})).items():
-            yield Result(title, fold, summary[key][fold], bootstrap_intervals(part, list(MEASURES)))
+            yield Result(title, fold, summary[key][fold], bootstrap_intervals(part, measures_in(part)))
 
 
 def main_distance(scores: Scores) -> tuple[str, str]:
@@ -80,7 +80,11 @@ def by_fold(found: list[Result]) -> Table:
 
 def by_measure(found: list[Result]) -> Table:
     overall = [result for result in found if result.fold == ALL]
-    titles = {name: _title(name, overall[0].scores) for name in MEASURES if name not in CLEANINGS}
+    titles = {
+        name: _title(name, overall[0].scores)
+        for name in measures_in(overall[0].scores)
+        if name not in CLEANINGS
+    }
     titles |= {
         "cases_without_signature": "Masks without a signature distance",
         "absent": "Images without the structure",

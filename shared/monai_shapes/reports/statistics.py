@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import ndtr, stdtrit
+from scipy.stats import ttest_1samp
 
 Interval = tuple[float, float]
 
@@ -66,10 +67,9 @@ def t_test_p(differences: np.ndarray) -> float:
     """Two-sided p of Student's test that the mean is 0. NaN for fewer than two values."""
     if len(differences) < 2:
         return math.nan
-    error = differences.std(ddof=1) / math.sqrt(len(differences))
-    if error == 0:
+    if np.ptp(differences) < 1e-12:
         return float(differences.mean() == 0)
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+    return float(ttest_1samp(differences, 0).pvalue)
 
 
 def _group_totals(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

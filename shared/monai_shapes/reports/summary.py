@@ -3,10 +3,11 @@
 import math
 import re
 from statistics import fmean
+from typing import Any
 
 import pandas as pd
 
-from ..metrics.measures import DISTANCES, MEASURES
+from ..metrics.measures import DISTANCES, measures_in
 from .text import number, terminal_table
 
 Scores = dict[str, float | None]
@@ -80,12 +81,22 @@ def closing_table(summary: Summary) -> str:
         "Dice": ("dice", 4),
         "Pooled Dice": ("pooled_dice", 4),
         "IoU": ("iou", 4),
+        **({"clDice": ("cl_dice", 4)} if "cl_dice" in overall else {}),
         f"HD95 ({unit or 'grid px'})": ("hd95" if unit else "hd95_grid", 1),
         "Missed": ("missed", 0),
     }
     rows = [[key, fold, *(number(each[c], d) for c, d in columns.values())] for key, fold, each in lines]
     table = terminal_table([["Structure", "Fold", *columns], *rows], text_columns=2)
     return "\n".join([table, *caveats(overall)])
+
+
+def closing_text(run: dict[str, Any]) -> str:
+    """A run's `closing_table`, with what bounds or flatters its scores."""
+    round_trip = run["plan"].get("round_trip")
+    bound = (
+        [f"The true masks' round trip through the plan has a Dice of {round_trip:.3f}."] if round_trip else []
+    )
+    return "\n".join([closing_table(run["scores"]), *bound, *leak_notes(run["data"]["notes"])])
 
 
 def caveats(scores: Scores) -> list[str]:
@@ -112,9 +123,9 @@ def leak_notes(notes: list[str]) -> list[str]:
 def _of_structure(rows: pd.DataFrame) -> Scores:
     present = rows[rows["true_pixels"] > 0]
     pixels = int(present["predicted_pixels"].sum() + present["true_pixels"].sum())
-    means = present[list(MEASURES)].mean()
+    means = present[measures_in(rows)].mean()
     return _without_mixed_units(
-        {name: None if math.isnan(means[name]) else float(means[name]) for name in MEASURES}
+        {name: None if math.isnan(means[name]) else float(means[name]) for name in means.index}
         | {
             "pooled_dice": 2 * int(present["overlap_pixels"].sum()) / pixels if pixels else None,
             "cases": len(present),

@@ -1,5 +1,6 @@
 """Training one fresh network, from where it last stopped."""
 
+import logging
 import sys
 import time
 from pathlib import Path
@@ -17,24 +18,54 @@ from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from ..bundle.config import Config
-from ..bundle.weights import load_tensors, save_tensors, start_from
+from ..bundle.export import find_bundle
+from ..bundle.weights import weight_files
 from ..errors import InputError
+from ..losses.with_shape import WithShapeLoss
+from ..networks.encoder import TransformerEncoder
 from ..networks.hardware import keep_freed_memory, rank, world_size
 from ..networks.segmenter import Segmenter
+from ..networks.tensors import load_tensors, save_tensors, start_from
 from ..tables import write_table
 from .batches import GridDataset
 
+logger = logging.getLogger(__name__)
+
+SECONDS_TO_ESTIMATE = 15
+# A checkpoint that takes longer than this to save is only saved often enough to cost a twentieth of the time.
+SLOW_SAVE_SECONDS, SAVING_SHARE = 0.2, 0.05
+
 
 def prepare_network(
-    network: nn.Module, dataset: GridDataset, *, device: str, init_from: Path | None = None
+    network: nn.Module, dataset: GridDataset, *, device: str, init_from: Path | None = None, frozen: float = 0
 ) -> nn.Module:
-    """Fit the network to the training fold, and lay it out for the device and the processes."""
+    """Fit the network to the training fold, and lay it out for the device and the processes.
+
+    `frozen` is the share of a ViT's blocks, from the first, that do not learn.
+    """
     if init_from:
-        start_from(network, Path(init_from))
-    if isinstance(network, Segmenter):
-        network.fit(dataset.labels[dataset.data])
+        start_from(network, weight_files(find_bundle(init_from), ensemble=False)[0])
+    if isinstance(network, Segmenter) and type(network).fit is not Segmenter.fit:
+        network.fit(dataset.masks())
+    for module in network.modules():
+        if isinstance(module, TransformerEncoder) and frozen:
+            module.freeze(frozen)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    _require_fitting_input(network, torch.zeros(1, dataset.plan.channels, *dataset.plan.grid, device=device))
     return DistributedDataParallel(network, find_unused_parameters=True) if world_size() > 1 else network
+
+
+@torch.no_grad()
+def _require_fitting_input(network: nn.Module, image: torch.Tensor) -> None:
+    try:
+        network.eval()(image)
+    except (RuntimeError, AssertionError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"This network and encoder cannot take an input of {tuple(image.shape[1:])}: {cause}. "
+            "Choose another `encoder` or `image_size`."
+        ) from error
+    network.train()
 
 
 def without_validation(config: Config) -> Config:
@@ -48,7 +79,7 @@ class FoldTraining:
     Each epoch is seeded afresh, so weights and optimiser are all that an exact continuation needs.
     """
 
-    def __init__(self, parser: ConfigParser, folder: Path, *, title: str) -> None:
+    def __init__(self, parser: ConfigParser, folder: Path, *, title: str, folds_left: int = 1) -> None:
         self.seed = parser.get_parsed_content("seed")
         torch.manual_seed(self.seed)
         self.network = parser.get_parsed_content("network_def")
@@ -58,6 +89,8 @@ class FoldTraining:
         self.folder, self.title = folder, title
         self.checkpoint = folder / "checkpoint.pt"
         self.history: list[dict[str, float]] = []
+        self.folds_left, self.next_save = folds_left, 0.0
+        self.first_step: tuple[int, float] | None = None
 
     def run(self) -> None:
         state = self.trainer.state
@@ -103,6 +136,22 @@ class FoldTraining:
     def _count_step(self) -> None:
         self.losses.append(self.trainer.state.output["loss"].detach())
         self.progress.update()
+        self.first_step = self.first_step or (self.progress.n, time.perf_counter())
+        if (
+            self.folds_left
+            and rank() == 0
+            and (seconds := time.perf_counter() - self.first_step[1]) > SECONDS_TO_ESTIMATE
+        ):
+            self._announce(seconds / (self.progress.n - self.first_step[0]))
+
+    def _announce(self, seconds_a_step: float) -> None:
+        steps = self.progress.total
+        fold, left = (
+            seconds_a_step * count / 60 for count in (steps, steps * self.folds_left - self.progress.n)
+        )
+        self.progress.clear()
+        logger.info("Expected time: %.1f minutes for a fold's %d steps, %.0f more in all.", fold, steps, left)
+        self.folds_left = 0
 
     def _finish_epoch(self) -> None:
         row = self._measure_epoch()
@@ -116,17 +165,22 @@ class FoldTraining:
         self.progress.set_postfix(
             {name: row[name] for name in ("loss", "val_dice") if name in row}, refresh=False
         )
-        if rank() == 0:
+        is_last, started = row["epoch"] == self.trainer.state.max_epochs, time.perf_counter()
+        if rank() == 0 and (is_last or started >= self.next_save):
             optimizer = self.trainer.optimizer.state_dict()
             save_tensors(
                 {"network": weights, "optimizer": optimizer, "history": self.history}, self.checkpoint
             )
             self._write_history()
+            if (seconds := time.perf_counter() - started) > SLOW_SAVE_SECONDS:
+                self.next_save = started + seconds / SAVING_SHARE
 
     def _measure_epoch(self) -> dict[str, Any]:
         epoch = self.trainer.state.epoch
         validation = self.evaluator.state.metrics if self.evaluator.state.epoch == epoch else {}
         scalars = self.network.scalars() if isinstance(self.network, Segmenter) else {}
+        if isinstance(self.trainer.loss_function, WithShapeLoss):
+            scalars |= self.trainer.loss_function.take_scalars()
         return {
             "epoch": epoch,
             "loss": torch.stack(self.losses).mean().item(),

@@ -2,26 +2,58 @@
 
 import math
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from ignite.engine import Engine, Events
+from monai.engines import IterationEvents
 from torch import nn
 from torch.optim import Optimizer
 
 from ..errors import InputError
+from ..networks.encoder import Encoder, TransformerEncoder
 
 
-def epochs_for(cases: int, *, at_100_cases: int) -> int:
-    """More data needs more steps but fewer passes: the epochs fall with the square root of its size."""
-    return max(2, round(at_100_cases * math.sqrt(100 / max(cases, 25))))
+def epochs_for(cases: int, *, at_100_cases: int, least_steps: int = 0, batch_size: int = 8) -> int:
+    """More data needs more steps but fewer passes: the epochs fall with the square root of its size.
+
+    A handful of cases still gets about `least_steps`. Each of an epoch's tiles counts as a case.
+    """
+    steps_an_epoch = max(1, int(0.8 * cases) // batch_size)
+    return max(2, round(at_100_cases * math.sqrt(100 / max(cases, 25))), round(least_steps / steps_an_epoch))
 
 
-def parameter_groups(network: nn.Module, *, lr: float, encoder_rate: float) -> list[dict[str, Any]]:
-    """For an optimiser, fastest first. The pretrained encoder learns at `encoder_rate` times `lr`."""
+def parameter_groups(
+    network: nn.Module, *, lr: float, encoder_rate: float, block_decay: float = 1
+) -> list[dict[str, Any]]:
+    """For an optimiser, fastest first. The pretrained encoder learns at `encoder_rate` times `lr`.
+
+    In a ViT that is the last block's rate, and each block before it has `block_decay` times the next one's.
+    """
+    rates: dict[nn.Parameter, float] = {}
+    for encoder in (module for module in network.modules() if isinstance(module, Encoder)):
+        rates |= dict.fromkeys(encoder.stages.parameters(), encoder_rate)
+        for depth, block in enumerate(
+            encoder.stages.blocks[::-1] if isinstance(encoder, TransformerEncoder) else ()
+        ):
+            rates |= dict.fromkeys(block.parameters(), encoder_rate * block_decay**depth)
     by_rate = defaultdict(list)
-    for name, parameter in network.named_parameters():
-        by_rate[lr * encoder_rate if "encoder" in name.split(".") else lr].append(parameter)
+    for parameter in network.parameters():
+        if parameter.requires_grad:
+            by_rate[lr * rates.get(parameter, 1)].append(parameter)
     return [{"params": by_rate[rate], "lr": rate} for rate in sorted(by_rate, reverse=True)]
+
+
+class GradientClipping:
+    """Scales the gradient down to a length of `max_norm` before each step, if that is given."""
+
+    def __init__(self, network: nn.Module, *, max_norm: float | None) -> None:
+        self.network, self.max_norm = network, max_norm
+
+    def attach(self, engine: Engine) -> None:
+        if max_norm := self.max_norm:
+            clip = partial(nn.utils.clip_grad_norm_, list(self.network.parameters()), max_norm, foreach=True)
+            engine.add_event_handler(IterationEvents.BACKWARD_COMPLETED, lambda: clip())
 
 
 class ScheduleHandler:

@@ -14,24 +14,30 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
-from mlflow.telemetry import set_telemetry_client
 
+from ..bundle.options import PRIVATE
+from ..errors import InputError
 from ..files import atomic_path
 from ..reports.summary import ALL, MEAN, flat_scores, summarise
-from ..run_folder.run import Run
-from ..run_folder.versions import read_summary
+from ..run_folder.run import MAIN_TABLE, Run, read_summary
 from ..tables import read_table
-from .scoring import MAIN_TABLE
 
 logger = logging.getLogger(__name__)
 
+LONGEST_PARAMETER = 500
 SQLITE = "sqlite:///"
 SECONDS_BETWEEN_UPDATES = 10
 SECONDS_TO_WAIT_FOR_A_SERVER = 30
 
-# Importing MONAI has started MLflow's telemetry already; this stops it unless the user has chosen otherwise.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-set_telemetry_client()
+
+def tracking_uri() -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
+    if uri.startswith("file:") or ("://" not in uri and not uri.startswith("databricks")):
+        raise InputError(
+            f"MLFLOW_TRACKING_URI is {uri}, a folder, and MLflow no longer logs to folders. Name a database, "
+            "such as sqlite:///mlflow.db, or a server; or leave it unset."
+        )
+    return uri
 
 
 class Tracker:
@@ -39,7 +45,7 @@ class Tracker:
 
     def __init__(self, run: Run, folds: list[int | str], *, upload_pictures: bool) -> None:
         self.run, self.folds = run, folds
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{Path('mlflow.db').resolve()}"
+        self.uri = tracking_uri()
         self.is_local = self.uri.startswith(SQLITE)
         self.sends_pictures = self.is_local or upload_pictures
         self.run_ids: dict[int | str, str] = {}
@@ -133,15 +139,19 @@ class Tracker:
         else:
             tags["mlflow.parentRunId"] = self.run_ids[ALL]
             run_id = self.client.create_run(self.experiment, tags=tags, run_name=f"fold {fold}").info.run_id
-        settings = {"bundle": record["bundle"], "fold": fold, "cases": record["data"]["cases"]} | record[
-            "settings"
-        ]
+        settings = {"bundle": record["bundle"], "fold": fold, "cases": record["data"]["cases"]}
+        # MLflow refuses a second value, which an upgraded run folder could bring.
+        stored = self.client.get_run(run_id).data
+        settings |= {
+            k: v for k, v in record["settings"].items() if k not in PRIVATE and _key(k) not in stored.params
+        }
         self.client.log_batch(
-            run_id, params=[Param(_key(key), str(value)) for key, value in settings.items()]
+            run_id,
+            params=[Param(_key(key), str(value)[:LONGEST_PARAMETER]) for key, value in settings.items()],
         )
         self.logged[run_id] = {
             (key, point.step)
-            for key in self.client.get_run(run_id).data.metrics
+            for key in stored.metrics
             for point in self.client.get_metric_history(run_id, key)
         }
         self.run_ids[fold] = run_id
@@ -193,6 +203,8 @@ class Tracker:
                     # The step is the number of folds in the mean, so a later job's mean replaces this one.
                     step = len(summary["scores"][MEAN]) - 1
                     self._log_scores(ALL, {"": summary["scores"]} | summary["readouts"], step)
+                if (self.run.folder / "test" / "summary.json").exists():
+                    self._log_scores(ALL, {"test": read_summary(self.run.folder / "test")["scores"]}, step=0)
                 for name in ("report.html", "summary.json", "scores.csv", "splits.csv"):
                     if self.sends_pictures and (self.run.folder / name).exists():
                         self.client.log_artifact(self.run_ids[ALL], str(self.run.folder / name))

@@ -40,6 +40,8 @@ class Tones:
 class BatchAugmentation(Randomizable, Transform):
     """Move `image` (B, C, H, W), in [0, 1], and `label` (B, S, H, W), of 0 and 1, together; then vary tones.
 
+    A label of −1 marks an ignored pixel, and moves too.
+
     Each sample is mirrored, stretched and shifted, and then turned once: by the conformal warp if it gets
     one, or else rigidly. What comes in from outside the image is 0.
 
@@ -126,11 +128,17 @@ class BatchAugmentation(Randomizable, Transform):
 
 def move(image: Tensor, label: Tensor, moves: Moves) -> tuple[Tensor, Tensor]:
     """Resample both at once. Interpolating a label and cutting at ½ keeps its outline smooth."""
-    size, channels = image.shape[2:], image.shape[1]
+    size = image.shape[2:]
     grid = _undo_affine(_undo_warps(moves, size, image.device), moves, aspect=size[1] / size[0])
-    both = torch.cat([image.float(), label.float()], dim=1)
-    both = F.grid_sample(both, grid.permute(0, 2, 3, 1), padding_mode="zeros", align_corners=False)
-    return both[:, :channels], (both[:, channels:] >= 0.5).to(label.dtype)
+    planes = [image.float(), label.float().clamp(min=0)]
+    if (ignored := label.float() < 0).any():
+        planes.append(ignored.float())
+    moved = F.grid_sample(
+        torch.cat(planes, 1), grid.permute(0, 2, 3, 1), padding_mode="zeros", align_corners=False
+    )
+    image, inside, *unknown = moved.split([plane.shape[1] for plane in planes], 1)
+    label = (inside >= 0.5).to(label.dtype)
+    return image, label.masked_fill(unknown[0] > 0, -1) if unknown else label
 
 
 def retone(image: Tensor, tones: Tones) -> Tensor:

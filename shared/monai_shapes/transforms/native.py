@@ -1,51 +1,55 @@
-"""Between a file's own grid and the network's."""
+"""The plan's way in and way out, as the MONAI transforms that MONAI Label runs."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from monai.transforms import Transform
 
 from ..data.formats.reading import read_scan
-from ..data.formats.scan import as_stored
-from ..data.plan import whole_image
-from .cleaning import clean_mask
-
-
-def at_native_size(probability: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    return cv2.resize(probability, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
-
-
-def native_masks(probabilities: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """Boolean `(S, *shape)`. The threshold comes after the resizing, so outlines are smooth."""
-    return np.stack([at_native_size(probability, shape) > 0.5 for probability in probabilities])
+from ..data.formats.scan import Scan, as_stored
+from ..data.plan import Plan, whole_image
 
 
 class LoadScand(Transform):
-    """Reads the file at `image` as training does. The tensor replaces the path, and `scan` keeps the rest."""
+    """Replaces the file at `image` by the plan's view of it, in [0, 1], and adds its `scan` and the `plan`.
 
-    def __init__(self, *, size: int, channels: int, window: Sequence[float] | None = None) -> None:
-        self.size, self.channels, self.window = size, channels, window
+    `size`, `channels` and `window` stand in for a plan: the whole image, stretched to a square.
+    """
+
+    def __init__(
+        self,
+        *,
+        plan: Plan | None = None,
+        size: int = 160,
+        channels: int = 1,
+        window: Sequence[float] | None = None,
+    ) -> None:
+        self.plan = plan or whole_image(size, channels, window)
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan = read_scan(Path(data["image"]))
-        grid = whole_image(self.size, self.channels, self.window).view(scan)
-        return {**data, "image": torch.from_numpy(grid) / 255, "scan": scan}
+        image = data["image"]
+        scan = image if isinstance(image, Scan) else read_scan(image, files=self.plan.channel_files)
+        return {
+            **data,
+            "image": torch.from_numpy(self.plan.view(scan)) / 255,
+            "scan": scan,
+            "plan": self.plan,
+        }
 
 
 class NativeMasksd(Transform):
     """Turns the probabilities at `pred` into boolean `masks` `(S, H, W)` of the scan's size."""
 
     def __init__(self, *, largest_piece: bool = False, fill_holes: bool = False) -> None:
-        self.largest_piece, self.fill_holes = largest_piece, fill_holes
+        self.cleaning = {"largest_piece": largest_piece, "fill_holes": fill_holes}
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        masks = native_masks(data["pred"].cpu().numpy(), data["scan"].pixels.shape)
-        cleaned = [clean_mask(m, largest_piece=self.largest_piece, fill_holes=self.fill_holes) for m in masks]
-        return {**data, "masks": np.stack(cleaned)}
+        return {
+            **data,
+            "masks": data["plan"].masks(data["pred"].numpy(force=True), data["scan"], **self.cleaning),
+        }
 
 
 class LabelMapd(Transform):

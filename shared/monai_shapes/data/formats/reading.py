@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -53,14 +54,17 @@ def read_scan(path: str | Path, *, files: int = 1) -> Scan:
     return replace(first, pixels=np.dstack([scan.pixels for scan in (first, *others)]), alpha=None)
 
 
-def scan_of_array(pixels: np.ndarray, spacing: tuple[float, float] | None = None) -> Scan:
-    """An `(H, W)` or `(H, W, C)` array, as a file of it would be read. Raises ValueError with the cause."""
-    if pixels.ndim not in (2, 3) or (pixels.ndim == 3 and pixels.shape[2] >= min(pixels.shape[:2])):
-        raise ValueError(f"it must be (H, W) or (H, W, C), not {pixels.shape}")
-    require_one_slice(pixels.shape[:2])
-    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        return Scan(_plain(pixels[..., :-1]), spacing, alpha=pixels[..., -1])
-    return Scan(_plain(pixels), spacing)
+def scan_of_array(array: Any, channels: int) -> Scan:
+    """An `(H, W)` or `(H, W, C)` array, as a file of it would be read for a model with these `channels`."""
+    try:
+        pixels = np.asarray(array)
+        if pixels.ndim not in (2, 3) or (pixels.ndim == 3 and pixels.shape[2] > max(channels, 4)):
+            raise ValueError(f"it must be (H, W) or (H, W, C), not {pixels.shape}")
+        require_one_slice(pixels.shape[:2])
+        has_alpha = pixels.ndim == 3 and pixels.shape[2] in (2, 4) and pixels.shape[2] != channels
+        return Scan(_plain(pixels[..., :-1] if has_alpha else pixels))
+    except ValueError as error:
+        raise InputError(f"The array cannot be read: {error}") from error
 
 
 def _decode(path: Path) -> Scan:
@@ -68,7 +72,7 @@ def _decode(path: Path) -> Scan:
         raise InputError(f"{path}: there is no such file")
     try:
         scan = DECODERS.get(image_suffix(path.name), read_dicom)(path)
-        return replace(scan, pixels=_plain(scan.pixels))
+        return replace(scan, pixels=_plain(scan.pixels), source=str(path))
     except Exception as error:  # on a damaged file, the decoders raise nearly every kind
         cause = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{path}: cannot be read: {cause}") from error

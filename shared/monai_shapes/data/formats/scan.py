@@ -1,10 +1,13 @@
 """A decoded 2D image, with what is needed to write a result back onto its file's grid."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
+from typing import Any
 
 import numpy as np
+
+from ...errors import InputError
 
 MAX_PIXELS = 120_000_000
 # EXIF orientation: whether to transpose the stored pixels, then the steps along rows and along columns.
@@ -74,6 +77,7 @@ class Scan:
     is_ct: bool = False
     padding: np.ndarray | None = None  # True where DICOM says that a pixel is not part of the image
     inverted_from: float | None = None  # for MONOCHROME1: a pixel is this less the file's own value
+    source: str = "The array"  # for messages
     lossy: bool = False
     alpha: np.ndarray | None = None
     indices: np.ndarray | None = None  # into the palette, if the file has one
@@ -98,13 +102,23 @@ class Scan:
             return "signed"
         return "8-bit" if self.pixels.dtype == np.uint8 else "unsigned"
 
+    def with_spacing(self, spacing: Any) -> "Scan":
+        """`spacing` is a user's: one number of mm, or those between rows and between columns."""
+        try:
+            rows, columns = np.broadcast_to(np.array(spacing, float), 2).tolist()
+        except (TypeError, ValueError):
+            rows = columns = 0
+        if not (0 < rows < np.inf and 0 < columns < np.inf):
+            raise InputError(f"`spacing` must be one or two positive numbers of mm, not {spacing!r}.")
+        return replace(self, spacing=(rows, columns))
+
     def planes(self, channels: int) -> np.ndarray:
         """The pixels for a network with this many channels. Grey and RGB stand in for each other."""
         if self.samples == channels or {self.samples, channels} == {1, 3}:
             return self.pixels
         if self.alpha is not None and (self.samples, channels) in ((1, 2), (1, 4), (3, 4)):
             return np.dstack([*[self.pixels] * ((channels - 1) // self.samples), self.alpha])
-        raise ValueError(f"it has {self.samples} channel(s), where {channels} are needed")
+        raise InputError(f"{self.source}: it has {self.samples} channel(s), and the model takes {channels}")
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

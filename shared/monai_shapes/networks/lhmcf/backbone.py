@@ -6,8 +6,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import InputError
-from ..decoder import PyramidDecoder
-from ..encoder import Encoder
+from ..decoder import PyramidDecoder, decoder_widths
+from ..encoder import PyramidEncoder, make_encoder
+from ..timm_models import EncoderName
 
 
 def dilate(resnet_layers: Sequence[nn.Module]) -> None:
@@ -29,13 +30,31 @@ class Backbone(nn.Module):
     """
 
     def __init__(
-        self, encoder: str, *, in_channels: int, pretrained: bool | str, widths: Sequence[int], features: int
+        self,
+        encoder: EncoderName,
+        *,
+        in_channels: int,
+        pretrained: bool | str,
+        widths: Sequence[int],
+        features: int,
+        full_resolution: bool,
     ) -> None:
         super().__init__()
-        if not widths and not encoder.startswith("resnet"):
+        if not widths and not str(encoder).startswith("resnet"):
             raise InputError(f"Only a ResNet can do without a decoder. Give `widths` for {encoder!r}.")
-        levels = tuple(range(-len(widths), 0)) if widths else (3,)
-        self.encoder = Encoder(encoder, in_channels=in_channels, pretrained=pretrained, out_indices=levels)
+        if widths:
+            self.encoder = make_encoder(
+                encoder,
+                in_channels=in_channels,
+                pretrained=pretrained,
+                levels=len(widths),
+                full_resolution=full_resolution,
+            )
+            widths = decoder_widths(widths, full_resolution)
+        else:
+            self.encoder = PyramidEncoder(
+                encoder, in_channels=in_channels, pretrained=pretrained, out_indices=(3,)
+            )
         self.decoder = PyramidDecoder(self.encoder.channels, widths) if widths else None
         if not widths:
             dilate([self.encoder.stages.layer2, self.encoder.stages.layer3])

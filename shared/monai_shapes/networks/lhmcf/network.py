@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...geometry.level_sets import grid_means, heaviside_logit, masked_means
 from ..decoder import resize_like
 from ..segmenter import Segmenter
+from ..timm_models import EncoderName
 from .backbone import Backbone
 from .denoiser import MaskDenoiser
 from .region_means import MeanEvolution, Memory
@@ -25,7 +26,7 @@ class LHMCFNet(Segmenter):
     "level_sets" `(B, K + 1, S, h, w)` and "stage_logits" `(B, K + 1, S, H, W)`, from φ⁰ to φᴷ.
 
     Args:
-        encoder, widths: see `Backbone`.
+        encoder, widths, full_resolution: see `Backbone`.
         features: the width D of the feature space.
         token_grid: the foreground is remembered as `token_grid`² tokens.
         denoiser_width, denoiser_dilation: see `MaskDenoiser`.
@@ -45,7 +46,7 @@ class LHMCFNet(Segmenter):
         in_channels: int,
         out_channels: int,
         pretrained: bool | str = True,
-        encoder: str = "efficientnet_b0.ra_in1k",
+        encoder: EncoderName = "efficientnet_b0.ra_in1k",
         widths: Sequence[int] = (32, 64, 64, 64),
         features: int = 32,
         token_grid: int = 4,
@@ -60,6 +61,7 @@ class LHMCFNet(Segmenter):
         deep_prior: bool = True,
         mean_evolution: bool = True,
         initial_velocity: str = "zero",
+        full_resolution: bool = False,
     ) -> None:
         super().__init__()
         _require_switches(hyperbolic=hyperbolic, deep_prior=deep_prior, mean_evolution=mean_evolution)
@@ -78,7 +80,12 @@ class LHMCFNet(Segmenter):
         self.heaviside_width = heaviside_width
         self.initial_velocity = InitialVelocity(initial_velocity)
         self.backbone = Backbone(
-            encoder, in_channels=in_channels, pretrained=pretrained, widths=widths, features=features
+            encoder,
+            in_channels=in_channels,
+            pretrained=pretrained,
+            widths=widths,
+            features=features,
+            full_resolution=full_resolution,
         )
         self.head = nn.Conv2d(features, out_channels, 1)
         # Most pixels are background; starting from that saves the first epochs.

@@ -103,7 +103,9 @@ class ContourHead(nn.Module):
         # The classes are noisy, and their gradient would swamp the mask's in a shared encoder.
         seen = image if self.design.classifier else features[-1].detach()
         class_logits = self.classifier(seen).view(per_structure)
-        parameters = self.regressor(shape_features).view(per_structure)
+        # In bfloat16, a CPU gives garbage gradients for a strided convolution of a 1 × 1 map.
+        with torch.autocast(image.device.type, enabled=False):
+            parameters = self.regressor(shape_features.float()).view(per_structure)
         deformation, pose = parameters.split([self.design.modes, POSE_SIZE], -1)
         contours = [self.priors(class_logits, deformation, pose, self._frames(masks))]
         for refine, (level, _) in zip(self.refinements, CROPS, strict=False):

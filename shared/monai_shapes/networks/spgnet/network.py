@@ -88,6 +88,7 @@ class SPGNet(Segmenter):
         variant: str = "lrm3",
         clusters: int | None = None,
         points: int | None = None,
+        full_resolution: bool = False,
     ) -> None:
         super().__init__()
         for option, value, choices in (("preset", preset, tuple(PRESETS)), ("variant", variant, VARIANTS)):
@@ -96,12 +97,16 @@ class SPGNet(Segmenter):
         design, row = PRESETS[preset], VARIANTS.index(variant)
         self.path = (
             PretrainedPath(
-                design.encoder, in_channels=in_channels, widths=design.widths, pretrained=pretrained
+                design.encoder,
+                in_channels=in_channels,
+                widths=design.widths,
+                pretrained=pretrained,
+                full_resolution=full_resolution,
             )
             if design.encoder
             else UNetPath(in_channels=in_channels, widths=design.widths)
         )
-        self.head = LogitHead(design.widths[0], out_channels, gain=design.logit_gain)
+        self.head = LogitHead(self.path.width, out_channels, gain=design.logit_gain)
         self.shape_levels = nn.ModuleList()
         if row >= VARIANTS.index("dcm"):
             self.shape_levels.extend(
@@ -161,5 +166,5 @@ class SPGNet(Segmenter):
             if self.shape_levels:
                 features[level], shape_features = self.shape_levels[level](features[level], shape_features)
             features.append(stage(features[level]))
-        logits = self.head(self.path.decode(features))
+        logits = self.head(self.path.decode(image, features))
         return resize_like(logits, image), features, shape_features

@@ -3,22 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from monai.bundle import ConfigParser
 from monai.inferers import Inferer
 from torch import Tensor
 
+from ...bundle.checks import refuse_mistakes
 from ...bundle.config import Config
 from ...bundle.export import copy_without_weights
-from ...bundle.options import refuse_bad_values
-from ...bundle.settings import run_settings
-from ...bundle.weights import portable_weights, save_tensors
-from ...commands.running import bundle_command
+from ...bundle.freezing import describe, frozen_network, rewrite_config
+from ...bundle.options import TrainingOptions
+from ...bundle.settings import repeating_command, run_settings
 from ...errors import InputError
-from ...files import atomic_folder, read_json, write_json
-from ...run_folder.claims import changed_settings, refuse_folder, training_alone
+from ...files import atomic_folder
+from ...networks.tensors import portable_weights, save_tensors
+from ...run_folder.records import new_record
+from ...run_folder.run import Run
 from ..fold import FoldTraining
-from ..trained_bundle import describe, frozen_network, rewrite_config
 
 
 class FieldInferer(Inferer):
@@ -28,35 +28,24 @@ class FieldInferer(Inferer):
         return network.field(inputs)
 
 
-def run_signature_training() -> None:
+def train_signature_network(config: Config) -> None:
     """Train one HBSN, or go on from where the same command stopped, and write it as a bundle."""
-    with bundle_command("train.yaml") as config:
-        parser = config.parser()
-        refuse_bad_values(parser)
-        if parser.get_parsed_content("dataset_dir") is not None:
-            raise InputError("HBSN trains on generated shapes. Leave `dataset_dir` out.")
-        folder = Path(parser.get_parsed_content("output_dir"))
-        training = FoldTraining(parser, folder, title="HBSN")
-        folder.mkdir(parents=True, exist_ok=True)
-        with training_alone(FileLock(folder / ".run.lock"), f"in {folder}"):
-            _claim(folder, run_settings(config, parser))
-            training.resume()
-            training.run()
-            error_measure = training.history[-1]["val_hbs"]
-            if not (folder / "bundle").exists():
-                _write_bundle(folder / "bundle", config, parser, error_measure)
-        print(f"\nL_HBS on unseen shapes: {error_measure:.4f}\nBundle: {folder / 'bundle'}")
-
-
-def _claim(folder: Path, settings: dict[str, Any]) -> None:
-    """Start in an empty folder, or make sure that the run in it is this one."""
-    record = folder / "settings.json"
-    if record.is_file():
-        refuse_folder(folder, changed_settings(read_json(record), settings))
-    elif any(not path.name.startswith(".") for path in folder.iterdir()):
-        refuse_folder(folder, ["it is not empty"])
-    else:
-        write_json(record, settings)
+    refuse_mistakes(config, TrainingOptions)
+    parser = config.parser()
+    if parser.get_parsed_content("dataset_dir") is not None:
+        raise InputError("HBSN trains on generated shapes. Leave `dataset_dir` out.")
+    run = Run(Path(parser.get_parsed_content("output_dir")))
+    training = FoldTraining(parser, run.folder, title="HBSN")
+    command, settings = repeating_command(config, "training"), run_settings(config, parser)
+    hardware = {"device": str(parser.get_parsed_content("device")), "precision": "float32"}
+    run.claim(new_record(bundle=config.name, command=command, settings=settings, **hardware))
+    with run.holding("none"):
+        training.resume()
+        training.run()
+        error_measure = training.history[-1]["val_hbs"]
+        if not (run.folder / "bundle").exists():
+            _write_bundle(run.folder / "bundle", config, parser, error_measure)
+    print(f"\nL_HBS on unseen shapes: {error_measure:.4f}\nBundle: {run.folder / 'bundle'}")
 
 
 def _write_bundle(bundle: Path, config: Config, parser: ConfigParser, error_measure: float) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from monai_shapes.transforms.cleaning import clean_mask
+from monai_shapes.geometry.pieces import clean_mask
 
 
 @pytest.mark.parametrize("seed", range(5))

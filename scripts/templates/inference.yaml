@@ -1,0 +1,54 @@
+imports: [$import monai_shapes]
+
+{{ options("dataset_dir", output_dir="predictions") }}
+{{ options("ensemble", "flip_averaging", "largest_piece", "fill_holes", "save_probabilities", "save_contours") }}
+{{ options("batch_size", device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
+
+# Training fixes these, the plan and the network in the bundle that it writes.
+channels: 1
+structures: [foreground]
+image_size: 160
+window: null
+mirror: false
+max_rotation: 15
+plan: {_target_: monai_shapes.Plan, grid: "$[@image_size] * 2", channels: "@channels", window: "@window"}
+network_def:
+  _target_: monai_shapes.{{ network }}
+  in_channels: "@channels"
+  out_channels: $len(@structures)
+  pretrained: false
+
+preprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: monai_shapes.LoadScand, plan: "@plan"}
+inferer: {_target_: monai_shapes.ProbabilityInferer, flip_averaging: "@flip_averaging", mirror: "@mirror", plan: "@plan"}
+postprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: monai_shapes.NativeMasksd, largest_piece: "@largest_piece", fill_holes: "@fill_holes"}
+    - {_target_: monai_shapes.LabelMapd}
+dataset:
+  _target_: Dataset
+  data: $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files)
+  transform: "@preprocessing"
+writer:
+  _target_: monai_shapes.PredictionWriter
+  output_dir: "@output_dir"
+  structures: "@structures"
+  save_probabilities: "@save_probabilities"
+  save_contours: "@save_contours"
+evaluator:
+  _target_: monai_shapes.FolderEvaluator
+  device: "@device"
+  dataset: "@dataset"
+  batch_size: "@batch_size"
+  network: "@network_def"
+  bundle_root: "@bundle_root"
+  ensemble: "@ensemble"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  writer: "@writer"
+
+run: $monai_shapes.run_inference()
+inference: "@run"

@@ -1,0 +1,170 @@
+"""The one way from a native image to native masks: for scoring, inference, evaluation and Python."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from ..data.formats.reading import read_scan, scan_of_array
+from ..data.formats.scan import Scan
+from ..data.plan import Plan
+from ..data.store import thread_count
+from ..errors import InputError
+from .tiles import blend_tiles
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Engine(Protocol):
+    """Runs one or more networks on views `(B, C, H, W)`, of bytes or in [0, 1]."""
+
+    def __call__(self, views: np.ndarray) -> np.ndarray:
+        """Each network's probabilities, `(networks, B, S, H, W)`."""
+
+    def contours(self, views: np.ndarray) -> np.ndarray:
+        """`(B, S, P, 2)`: x and y, in fractions of the width and height."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """What the networks make of one view."""
+
+    probabilities: np.ndarray  # their mean, (S, H, W)
+    overlaps: np.ndarray  # the pixels that each pair of them marks, (S, networks, networks)
+    contours: np.ndarray | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    scan: Scan
+    structures: Sequence[str]
+    plan: Plan
+    votes: Votes
+    stack: np.ndarray  # the masks, (S, H, W)
+
+    @property
+    def masks(self) -> dict[str, np.ndarray]:
+        """Boolean, at the image's own size."""
+        return dict(zip(self.structures, self.stack, strict=True))
+
+    @cached_property
+    def probabilities(self) -> dict[str, np.ndarray]:
+        """At the image's own size, before any post-processing. Exclusive classes add up to at most 1."""
+        maps = self.votes.probabilities
+        maps = maps / np.maximum(maps.sum(0), 1) if self.plan.exclusive else maps
+        native = (self.plan.native(each, self.scan.shape, self.scan.axes) for each in maps)
+        return dict(zip(self.structures, native, strict=True))
+
+    @property
+    def disagreement(self) -> dict[str, float]:
+        return dict(zip(self.structures, map(disagreement, self.votes.overlaps), strict=True))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Predictor:
+    engine: Engine
+    plan: Plan
+    structures: Sequence[str]
+    largest_piece: bool = False
+    fill_holes: bool = False
+    with_contours: bool = False
+    batch_size: int = 8
+
+    def predict(self, image: str | os.PathLike | np.ndarray, *, spacing: Any = None) -> Prediction:
+        """A file, or an array `(H, W)` or `(H, W, C)`. `spacing` is mm: one number, or rows then columns."""
+        scan = (
+            self.read(image)
+            if isinstance(image, str | os.PathLike)
+            else scan_of_array(image, self.plan.channels)
+        )
+        scan = scan if spacing is None else scan.with_spacing(spacing)
+        return self._finish(scan, self.votes([self.view(scan)])[0])
+
+    def predict_each(
+        self,
+        items: Sequence[Item],
+        read: Callable[[Item], Scan],
+        use: Callable[[Item, Prediction], Result],
+    ) -> Iterator[Result | InputError]:
+        """For each item in order, what `use` makes of it, or why it failed. Both run in threads."""
+
+        def load(item: Item) -> tuple[Scan, np.ndarray] | InputError:
+            try:
+                return (scan := read(item)), self.view(scan)
+            except InputError as error:
+                return error
+
+        def finish(item: Item, loaded: Any, votes: Any) -> Result | InputError:
+            try:
+                return loaded if votes is None else use(item, self._finish(loaded[0], votes))
+            except InputError as error:
+                return error
+
+        size = self.batch_size if self.plan.scale is None else 1
+        with ThreadPoolExecutor(thread_count()) as pool:
+            for start in range(0, len(items), size):
+                loaded = list(pool.map(load, batch := items[start : start + size]))
+                votes = iter(self.votes([each[1] for each in loaded if isinstance(each, tuple)]))
+                yield from pool.map(
+                    finish,
+                    batch,
+                    loaded,
+                    [next(votes) if isinstance(each, tuple) else None for each in loaded],
+                )
+
+    def read(self, path: str | os.PathLike) -> Scan:
+        return read_scan(os.path.expanduser(path), files=self.plan.channel_files)  # noqa: PTH111
+
+    def view(self, scan: Scan) -> np.ndarray:
+        return self.plan.view(scan)
+
+    def votes(self, views: list[np.ndarray]) -> list[Votes]:
+        if self.plan.scale is not None or not views:
+            return [self._votes_on_tiles(view) for view in views]
+        each = self.engine(batch := np.stack(views)).swapaxes(0, 1)
+        contours = self.engine.contours(batch) if self.with_contours else [None] * len(views)
+        return [
+            Votes(own.mean(0), _overlaps(own[:, None]), points)
+            for own, points in zip(each, contours, strict=True)
+        ]
+
+    def masks(self, probabilities: np.ndarray, scan: Scan) -> np.ndarray:
+        return self.plan.masks(
+            probabilities, scan, largest_piece=self.largest_piece, fill_holes=self.fill_holes
+        )
+
+    def _votes_on_tiles(self, view: np.ndarray) -> Votes:
+        overlaps = []
+
+        def mean(tiles: np.ndarray) -> np.ndarray:
+            overlaps.append(_overlaps(each := self.engine(tiles)))
+            return each.mean(0)
+
+        return Votes(
+            blend_tiles(view, self.plan.grid, mean, batch_size=self.batch_size), np.sum(overlaps, axis=0)
+        )
+
+    def _finish(self, scan: Scan, votes: Votes) -> Prediction:
+        return Prediction(scan, self.structures, self.plan, votes, self.masks(votes.probabilities, scan))
+
+
+def disagreement(overlaps: np.ndarray) -> float:
+    """1 − the mean Dice between pairs of the networks' masks; NaN for one network."""
+    first, second = np.triu_indices(len(overlaps), 1)
+    totals = overlaps[first, first] + overlaps[second, second]
+    return (
+        float(((totals - 2 * overlaps[first, second]) / totals.clip(1)).mean()) if len(totals) else math.nan
+    )
+
+
+def _overlaps(probabilities: np.ndarray) -> np.ndarray:
+    """From `(networks, B, S, H, W)` to `(S, networks, networks)`."""
+    marked = np.moveaxis(probabilities > 0.5, 2, 0)
+    flat = marked.reshape(*marked.shape[:2], -1).astype(np.float32)
+    return np.einsum("sip,sjp->sij", flat, flat).astype(float)
