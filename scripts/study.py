@@ -17,7 +17,7 @@ from statistics import fmean
 
 from monai_shapes.reports.compare import compare
 from monai_shapes.reports.summary import ALL, MEAN, summarise
-from monai_shapes.run_folder.versions import read_summary
+from monai_shapes.run_folder.run import read_summary
 from monai_shapes.tables import read_table
 
 BUNDLES = Path(__file__).parents[1] / "bundles"

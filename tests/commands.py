@@ -15,7 +15,7 @@ import requests
 from PIL import Image
 
 from monai_shapes import InputError
-from monai_shapes.commands.running import telling_cause
+from monai_shapes.errors import telling_cause
 
 REPOSITORY = Path(__file__).parents[1]
 BUNDLES = REPOSITORY / "bundles"

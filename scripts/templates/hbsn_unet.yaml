@@ -4,7 +4,7 @@
   compact:
     {unet: {encoder: efficientnet_b0.ra_in1k, widths: [24, 32, 64]},
      deeplabv3: {encoder: mobilenetv3_large_100.ra_in1k, widths: [32]},
-     output_stride: 16, image_size: 160, batch_size: 8, lr: 1.0e-3, epochs_at_100: 56, least_steps: 400}
+     output_stride: 16, image_size: 160, batch_size: 8, lr: 1.0e-3, fine_lr: 3.0e-3, epochs_at_100: 56, least_steps: 400}
   foundation:
     {unet: {encoder: {{ dinov2 }}, widths: [24, 32, 64]}, output_stride: 16, image_size: 224, batch_size: 8,
      {{ fine_tuning }}}

@@ -13,7 +13,7 @@ recipe: $@presets.get(@preset, @presets["compact"])
 {% block recipe %}
 {{ options(encoder='$@recipe["encoder"]') }}
 {% endblock %}
-{{ options("image_size", batch_size='$@recipe["batch_size"]', lr='$@recipe["lr"]') }}
+{{ options("image_size", batch_size='$@recipe["batch_size"]', lr='$@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"])') }}
 epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from monai_shapes.run_folder.versions import FORMAT_VERSION
 from PIL import Image
 
 from monai_shapes.files import write_json
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.reports.summary import summarise
 from monai_shapes.tables import write_table
+from monai_shapes.version import FORMAT_VERSION
 
 
 @pytest.fixture

@@ -69,9 +69,9 @@ def test_all_metadata_fits_monais_schema(trained, real_data):
 
 def test_public_classes_resolve_by_short_name_and_hide_none_of_monais():
     locator = ConfigParser().locator
-    classes = [name for name, value in vars(monai_shapes).items() if isinstance(value, type)]
+    classes = [name for name in dir(monai_shapes) if isinstance(getattr(monai_shapes, name), type)]
     assert {"HBSNLoss", "RandConformald", "SPGNet", "LHMCFNet"} <= set(classes)
-    for name in set(classes) - {"PurePath"}:
+    for name in classes:
         assert locator.get_component_module_name(name) == getattr(monai_shapes, name).__module__
 
 
@@ -89,7 +89,7 @@ def test_a_zipped_bundle_works_elsewhere_without_the_package(trained, phantoms, 
 
 def test_two_bundles_with_different_code_work_in_one_process(trained, phantoms, tmp_path):
     other = shutil.copytree(trained.bundle, tmp_path / "other")
-    code = other / "scripts" / "transforms" / "native.py"
+    code = other / "scripts" / "data" / "plan.py"
     code.write_text(code.read_text().replace("> 0.5", "<= 0.5"))
     masks = []
     for bundle in (trained.bundle, other, trained.bundle):
@@ -128,7 +128,7 @@ def test_onnx_runtime_gives_the_same_masks(name, bundles, phantoms, tmp_path):
     shell([*command, "--config_file", "configs/inference.yaml"], bundle)
     image = phantoms / "images" / "phantom_000.png"
     run_here("inference", bundle / "configs/inference.yaml", tmp_path, dataset_dir=image)
-    item = monai_shapes.LoadScand(size=128, channels=3)({"image": image})
+    item = monai_shapes.LoadScand(plan=monai_shapes.load(bundle).plan)({"image": image})
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     [logits] = session.run(None, {session.get_inputs()[0].name: item["image"][None].numpy()})
     masks = monai_shapes.NativeMasksd()(item | {"pred": torch.tensor(logits[0]).sigmoid()})["masks"]

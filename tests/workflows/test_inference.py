@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from monai_shapes import InputError, ProbabilityInferer, write_phantoms
-from monai_shapes.prediction.writer import disagreement
+from monai_shapes.prediction.predictor import disagreement
 from tests.commands import BUNDLES, bundle_command, read_mask, run_here, shell
 
 
@@ -118,9 +118,10 @@ def test_flip_averaging_commutes_with_mirroring_and_needs_mirrored_training():
 
 def test_disagreement_is_one_less_the_mean_pairwise_dice():
     masks = np.array([[[1, 1, 0]], [[0, 1, 1]], [[0, 0, 0]]], bool)
-    assert disagreement(masks) == pytest.approx((0.5 + 1 + 1) / 3)
-    assert disagreement(masks[[2, 2]]) == 0
-    assert np.isnan(disagreement(masks[:1]))
+    overlaps = masks[:, 0].astype(int) @ masks[:, 0].T
+    assert disagreement(overlaps) == pytest.approx((0.5 + 1 + 1) / 3)
+    assert disagreement(np.zeros((2, 2))) == 0
+    assert np.isnan(disagreement(overlaps[:1, :1]))
 
 
 def test_evaluation_scores_new_data_and_reports_a_leak_on_old(trained, phantoms, tmp_path, capsys):

@@ -5,6 +5,8 @@ import torch
 from monai.bundle import ConfigParser
 from torch.utils.flop_counter import FlopCounterMode
 
+from monai_shapes import Plan
+
 CONFIGS = Path(__file__).parents[2] / "bundles" / "lhmcf_net" / "configs"
 PAPER_GFLOP = 234.31
 
@@ -13,13 +15,14 @@ def parser_for(config="train.yaml", **overrides):
     parser = ConfigParser()
     parser.read_config(CONFIGS / config)
     parser.update({"channels": 3, "structures": ["lesion"], "pretrained": False} | overrides)
+    parser["plan"] = Plan(grid=(64, 64), channels=3)
     return parser
 
 
 def cost(preset):
     """Millions of parameters, and GFLOP for one image."""
     parser = parser_for(preset=preset)
-    size = parser.get_parsed_content("image_size")
+    size = parser.get_parsed_content("recipe")["image_size"]
     network = parser.get_parsed_content("network_def").eval().requires_grad_(False)
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 3, size, size))

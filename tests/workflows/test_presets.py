@@ -2,6 +2,7 @@ import pytest
 import torch
 from monai.bundle import ConfigParser
 
+from monai_shapes import Plan
 from tests.commands import TRAIN
 
 
@@ -10,6 +11,7 @@ def first_step_sizes(**overrides):
     parser = ConfigParser()
     parser.read_config(TRAIN)
     fixed = {"channels": 1, "structures": ["lesion"], "pretrained": False, "network": "@network_def"}
+    fixed["plan"] = Plan(grid=(64, 64), channels=1)
     parser.update(fixed | {"optimizer#weight_decay": 0} | overrides)
     network, optimizer = (parser.get_parsed_content(name) for name in ("network", "optimizer"))
     before = {name: weight.detach().clone() for name, weight in network.named_parameters()}

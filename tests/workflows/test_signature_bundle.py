@@ -8,8 +8,7 @@ import pytest
 import torch
 from monai.bundle import ConfigWorkflow, run, verify_metadata, verify_net_in_out
 
-from monai_shapes.commands.running import telling_cause
-from monai_shapes.errors import InputError
+from monai_shapes.errors import InputError, telling_cause
 from monai_shapes.tables import read_table
 from monai_shapes.training.fold import FoldTraining
 from scripts.signature_accuracy import soft_ellipse
@@ -81,7 +80,8 @@ def test_a_stopped_training_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     )
     torch.testing.assert_close(first, second)
     assert "`lr`" in refusal(train, tmp_path / "parts", lr=0.1)
-    assert "not empty" in refusal(train, tmp_path)
+    (tmp_path / "history.csv").write_text("mine")
+    assert "history.csv" in refusal(train, tmp_path)
 
 
 @pytest.mark.slow

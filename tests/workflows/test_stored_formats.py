@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from monai_shapes.run_folder.versions import FORMAT_VERSION, read_summary
 
 from monai_shapes import InputError
 from monai_shapes.files import read_json, write_json
 from monai_shapes.reports.compare import compare
 from monai_shapes.reports.report import write_report
+from monai_shapes.run_folder.run import read_summary
 from monai_shapes.tables import read_table
+from monai_shapes.version import FORMAT_VERSION
 from tests.commands import TRAIN, read_mask, run_here
 
 

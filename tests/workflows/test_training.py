@@ -107,9 +107,7 @@ def test_repeating_a_finished_command_leaves_the_durations_in_mlflow(trained):
 @pytest.mark.parametrize(("choice", "is_on"), [({}, False), ({"MLFLOW_DISABLE_TELEMETRY": "false"}, True)])
 def test_telemetry_is_off_unless_the_user_turns_it_on(tmp_path, choice, is_on):
     """MLflow's client connects at its first event, and none happens here."""
-    script = (
-        "import mlflow, monai_shapes.training.tracking; print(bool(mlflow.telemetry.get_telemetry_client()))"
-    )
+    script = "import mlflow, monai_shapes; print(bool(mlflow.telemetry.get_telemetry_client()))"
     bare = {"HOME": str(tmp_path)} | choice  # MLflow is silent wherever it sees signs of a test.
     assert subprocess.check_output([sys.executable, "-c", script], env=bare, text=True).endswith(f"{is_on}\n")
 
@@ -199,7 +197,11 @@ def test_unusable_values_are_refused_by_name(phantoms, tmp_path, name, value):
 
 
 @pytest.mark.parametrize(
-    ("bundle", "presets"), [("conformal_unet", "compact or large or paper"), ("spgnet", "compact or paper")]
+    ("bundle", "presets"),
+    [
+        ("conformal_unet", "auto or foundation or compact or large or paper"),
+        ("spgnet", "auto or compact or paper"),
+    ],
 )
 def test_a_wrong_preset_is_answered_with_the_bundles_own(tmp_path, bundle, presets):
     with pytest.raises(InputError, match=f"must be {presets}, not 'big'"):

@@ -24,7 +24,7 @@ presets: # auto takes the first, unless the data, the encoder or its weights cal
      epochs_at_100: 20, least_steps: 300, flip_averaging: true}
   compact:
     {encoder: efficientnet_b0.ra_in1k, widths: [24, 32, 64, 64], image_size: 160, batch_size: 8, lr: 1.0e-3,
-     epochs_at_100: 72, least_steps: 400}
+     fine_lr: 3.0e-3, epochs_at_100: 72, least_steps: 400}
   large:
     {encoder: convnext_tiny.fb_in22k_ft_in1k, widths: [24, 32, 64, 64], image_size: 160, batch_size: 8, lr: 1.0e-3,
      encoder_rate: 0.1, epochs_at_100: 30, least_steps: 300}
@@ -35,7 +35,7 @@ recipe: $@presets.get(@preset, @presets["compact"])
 encoder: $@recipe["encoder"] # A timm model or its name on the hub: convolutional, ViT or Swin
 image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
-lr: $@recipe["lr"] # The highest learning rate
+lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)

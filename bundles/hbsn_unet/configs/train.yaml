@@ -21,7 +21,7 @@ presets: # auto takes the first, unless the data, the encoder or its weights cal
   compact:
     {unet: {encoder: efficientnet_b0.ra_in1k, widths: [24, 32, 64]},
      deeplabv3: {encoder: mobilenetv3_large_100.ra_in1k, widths: [32]},
-     output_stride: 16, image_size: 160, batch_size: 8, lr: 1.0e-3, epochs_at_100: 56, least_steps: 400}
+     output_stride: 16, image_size: 160, batch_size: 8, lr: 1.0e-3, fine_lr: 3.0e-3, epochs_at_100: 56, least_steps: 400}
   foundation:
     {unet: {encoder: vit_small_patch14_reg4_dinov2.lvd142m, widths: [24, 32, 64]}, output_stride: 16, image_size: 224, batch_size: 8,
      lr: 1.0e-3, encoder_rate: 0.1, block_decay: 0.85, frozen: 0.25, max_norm: 1.0,
@@ -36,7 +36,7 @@ encoder: $@layout["encoder"] # A timm model or its name on the hub: convolutiona
 widths: $@layout["widths"]
 image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
-lr: $@recipe["lr"] # The highest learning rate
+lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)

@@ -36,7 +36,7 @@ recipe: $@presets.get(@preset, @presets["compact"])
 encoder: $@recipe["encoder"] # A timm model or its name on the hub: convolutional, ViT or Swin
 image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
-lr: $@recipe["lr"] # The highest learning rate
+lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)

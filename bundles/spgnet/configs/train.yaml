@@ -26,7 +26,7 @@ presets: # auto takes the first, unless the data, the encoder or its weights cal
 recipe: $@presets.get(@preset, @presets["compact"])
 image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
-lr: $@recipe["lr"] # The highest learning rate
+lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)

@@ -27,14 +27,14 @@ def option(
     `text` is taken exactly as typed. `private` may identify a patient or a machine, and stays out of
     bundles. `incidental` may change between the jobs of one run.
     """
-    traits = {
+    traits: dict[str, Any] = {
         "otherwise": otherwise,
         "must_be": must_be,
         "text": text,
         "private": private,
         "incidental": incidental,
     }
-    return Field(default, description=help, json_schema_extra=traits, **limits)  # type: ignore[call-overload]
+    return Field(default, description=help, json_schema_extra=traits, **limits)
 
 
 def path(help: str, otherwise: str | None = None) -> Any:

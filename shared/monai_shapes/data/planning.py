@@ -15,9 +15,9 @@ from .store import digest, in_threads, remembered
 
 COMPACT_GRID = 160
 GOOD_ROUND_TRIP = 0.97
-THIN_BELOW = 0.85  # of the round trip through an ordinary decoder
+THIN_BELOW = 0.95  # of the round trip through an ordinary decoder
 LARGER_GRIDS = (256, 320, 384, 512)
-TILE, TILE_SCALES, MOST_TILES_PER_CASE = 128, (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1), 32
+TILE, TILE_SCALES, MOST_TILES_PER_CASE = 128, (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1), 12
 LONG = 2  # images longer than this, for their width, keep their proportions
 CT_WINDOWS = {  # narrowest first
     "soft tissue": (-160.0, 240.0),
@@ -60,8 +60,7 @@ def draw_plan(
         plan, trip, about_detail = _detail(data, plan)
     fine = adapt and not image_size and trip.coarse_dice < THIN_BELOW
     reasons = {
-        "Detail": f"{about_detail}. The masks' round trip is {trip.dice:.3f}"
-        + (f", and {trip.lost_objects} objects are lost" if trip.lost_objects else ""),
+        "Detail": f"{about_detail}. The masks' round trip is {trip.dice:.3f}{_losses(trip)}",
         "Decoder": fine
         and f"to full resolution: a quarter of that would leave a Dice of {trip.coarse_dice:.2f}",
         "Output": len(data.structures) > 1
@@ -86,11 +85,12 @@ def _detail(data: LabelledData, square: Plan) -> tuple[Plan, RoundTrip, str]:
         trip = round_trip(data, plan)
         if trip.dice >= GOOD_ROUND_TRIP and not trip.lost_objects:
             break
-        why = (
-            why
-            or f": {_view(plan)} would leave a Dice of {trip.dice:.2f} and lose {trip.lost_objects} objects"
-        )
+        why = why or f": {_view(plan)} would leave a Dice of {trip.dice:.2f}{_losses(trip)}"
     return plan, trip, _view(plan) + why
+
+
+def _losses(trip: RoundTrip) -> str:
+    return f", with {trip.lost_objects} object(s) lost" if trip.lost_objects else ""
 
 
 def _views(data: LabelledData, square: Plan) -> Iterator[Plan]:

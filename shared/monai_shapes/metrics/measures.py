@@ -1,7 +1,8 @@
 """The measures that are taken for each image and then averaged: their names, titles and directions."""
 
-from collections.abc import Container
 from dataclasses import dataclass
+
+import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ MEASURES = {
 }
 
 
-def measures_in(columns: Container[str]) -> list[str]:
-    """Those that a table has: clDice is only taken of thin structures."""
-    return [name for name in MEASURES if name in columns]
+def measures_in(scores: pd.DataFrame) -> list[str]:
+    """All but clDice, which is only taken of thin structures, and then that too."""
+    return [name for name in MEASURES if name != "cl_dice" or (name in scores and scores[name].notna().any())]
 
 
 # These are in millimetres where the image's spacing is known, and else in its pixels.

@@ -39,9 +39,7 @@ def score_masks(
         prediction, truth, counted = prediction & ~ignored, truth & ~ignored, counted - int(ignored.sum())
     rows = [_score(*pair, spacing, grid_size, counted) for pair in zip(prediction, truth, strict=True)]
     for row, *pair in zip(rows, prediction, truth, strict=True):
-        if not thin:
-            del row["cl_dice"]
-        elif row["true_pixels"]:
+        if thin and row["true_pixels"]:
             row["cl_dice"] = cl_dice(*crop_together(*pair))
     return rows
 

@@ -25,7 +25,7 @@ def make_encoder(
     **timm_options: Any,
 ) -> "Encoder":
     """An encoder with its last `levels` levels; or, with `full_resolution`, one more, from stride 1 down."""
-    options = {"in_channels": in_channels, "pretrained": pretrained} | timm_options
+    options: dict[str, Any] = {"in_channels": in_channels, "pretrained": pretrained} | timm_options
     if family(name) in PLAIN_TRANSFORMERS:
         return TransformerEncoder(name, levels=levels, full_resolution=full_resolution, **options)
     if family(name) in SWINS:

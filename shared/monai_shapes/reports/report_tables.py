@@ -82,7 +82,8 @@ def by_measure(found: list[Result]) -> Table:
     overall = [result for result in found if result.fold == ALL]
     titles = {
         name: _title(name, overall[0].scores)
-        for name in measures_in(overall[0].scores)
+        for name in MEASURES
+        if name in overall[0].scores
         if name not in CLEANINGS
     }
     titles |= {

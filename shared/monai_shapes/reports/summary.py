@@ -33,7 +33,8 @@ def summarise(scores: pd.DataFrame) -> Summary:
     summary: Summary = {}
     for structure in scores["structure"].unique():
         summary[structure_key(structure)] = {
-            fold: _of_structure(rows[rows["structure"] == structure]) for fold, rows in folds.items()
+            fold: _of_structure(rows[rows["structure"] == structure], measures_in(scores))
+            for fold, rows in folds.items()
         }
     if summary:
         summary[MEAN] = {fold: _over_structures([each[fold] for each in summary.values()]) for fold in folds}
@@ -120,10 +121,10 @@ def leak_notes(notes: list[str]) -> list[str]:
     return [note for note in notes if note.startswith("Leak:")]
 
 
-def _of_structure(rows: pd.DataFrame) -> Scores:
+def _of_structure(rows: pd.DataFrame, measures: list[str]) -> Scores:
     present = rows[rows["true_pixels"] > 0]
     pixels = int(present["predicted_pixels"].sum() + present["true_pixels"].sum())
-    means = present[measures_in(rows)].mean()
+    means = present.reindex(columns=measures).mean()
     return _without_mixed_units(
         {name: None if math.isnan(means[name]) else float(means[name]) for name in means.index}
         | {

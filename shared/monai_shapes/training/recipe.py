@@ -99,7 +99,9 @@ def shape_notes(config: Config, *, may_refuse: bool) -> list[str]:
     rows = range(0, len(views.shapes), len(views.shapes) // SHAPES_COUNTED + 1)
     labels = (torch.tensor(views[row][1].view(np.int8))[None].float() for row in rows)
     pairs = (pair for label in labels for pair in zip(label[0], whole_outlines(label)[0], strict=True))
-    share = float(np.mean([is_one_shape(whole.numpy()) for mask, whole in pairs if mask.max() > 0] or [0]))
+    share = float(
+        np.mean([is_one_shape(whole.numpy()) for mask, whole in pairs if mask.max() > 0] or [False])
+    )
     finding = f"{share:.0%} of the masks are one solid object"
     if has_loss and share < FEWEST_SOLID and may_refuse:
         raise InputError(

@@ -128,17 +128,13 @@ class BatchAugmentation(Randomizable, Transform):
 
 def move(image: Tensor, label: Tensor, moves: Moves) -> tuple[Tensor, Tensor]:
     """Resample both at once. Interpolating a label and cutting at ½ keeps its outline smooth."""
-    size = image.shape[2:]
+    size, channels = image.shape[2:], image.shape[1]
     grid = _undo_affine(_undo_warps(moves, size, image.device), moves, aspect=size[1] / size[0])
-    planes = [image.float(), label.float().clamp(min=0)]
-    if (ignored := label.float() < 0).any():
-        planes.append(ignored.float())
-    moved = F.grid_sample(
-        torch.cat(planes, 1), grid.permute(0, 2, 3, 1), padding_mode="zeros", align_corners=False
-    )
-    image, inside, *unknown = moved.split([plane.shape[1] for plane in planes], 1)
-    label = (inside >= 0.5).to(label.dtype)
-    return image, label.masked_fill(unknown[0] > 0, -1) if unknown else label
+    # A pixel that draws on an ignored one at all comes out below 0.
+    both = torch.cat([image.float(), label.float().masked_fill(label.float() < 0, -1e9)], dim=1)
+    both = F.grid_sample(both, grid.permute(0, 2, 3, 1), padding_mode="zeros", align_corners=False)
+    image, moved = both[:, :channels], both[:, channels:]
+    return image, torch.where(moved < 0, -1, moved >= 0.5).to(label.dtype)
 
 
 def retone(image: Tensor, tones: Tones) -> Tensor:

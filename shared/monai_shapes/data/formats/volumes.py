@@ -56,7 +56,7 @@ def read_itk(path: Path) -> Scan:
     stated = None
     if reader.GetImageIO() == "NrrdImageIO":
         with path.open("rb") as file:  # ITK drops the units.
-            stated = NRRD_UNIT.search(b"".join(takewhile(bytes.strip, file)))
+            stated = NRRD_UNIT.search(b"".join(takewhile(lambda line: line.strip(), file)))
     pixels, unit = SimpleITK.GetArrayFromImage(image).squeeze(), stated[1].decode().lower() if stated else ""
     scan = _in_millimetres(pixels, Geometry(image.GetSize(), LPS_TO_RAS @ affine), unit)
     return replace(scan, pixels=pixels[..., :3], alpha=pixels[..., 3]) if scan.samples == 4 else scan

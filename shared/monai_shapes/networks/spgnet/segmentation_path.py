@@ -42,7 +42,7 @@ class PretrainedPath(nn.Module):
         in_channels: int,
         widths: Sequence[int],
         pretrained: bool | str,
-        full_resolution: bool,
+        full_resolution: bool = False,
     ) -> None:
         super().__init__()
         strides = [1] if full_resolution else []
