@@ -11,16 +11,19 @@ from PIL import Image
 
 from ..data.cases import Case, LabelledData
 from ..data.dataset import open_dataset
-from ..data.folds import assign_folds
+from ..data.folds import assign_folds, leaks
 from ..data.groups.duplicates import duplicate_pairs
-from ..data.layouts.listing import CONTACT_SHEET
+from ..data.layouts.names import TEST, TRAIN, VAL, relative
+from ..data.layouts.walking import CONTACT_SHEET
+from ..data.masks.labels import IGNORE
 from ..data.plan import picture_of
+from ..data.questions import some
 from ..data.store import in_threads, remembered
 from ..errors import InputError
 from ..metrics.regions import count_pieces_and_holes, crop_together
 from ..outputs import OutputFolder
 from ..reports.overlay import contact_sheet, overlay
-from ..reports.text import printable, terminal_table
+from ..reports.text import BLANK, printable, terminal_table
 from ..tables import write_table
 
 DEFAULT_FOLDER = "monai-shapes-check"
@@ -67,20 +70,22 @@ def check(
         write_table(splits, partial)
     with output.writing(folder / CONTACT_SHEET) as partial:
         _sheet(data, topology).save(partial, quality=88)
-    print(f"\nNo problems found. Wrote splits.csv and {CONTACT_SHEET} in {folder}")
+    verdict = "The data's own split leaks" if leaks(data, splits) else "No problems found"
+    print(f"\n{verdict}. Wrote splits.csv and {CONTACT_SHEET} in {printable(str(folder))}")
     return splits
 
 
 def _topology(data: LabelledData) -> np.ndarray:
-    """The counts of pieces and of holes at native size, (cases, structures, 2)."""
+    """The counts of pieces and of holes at native size, and the share of the image: (cases, structures, 3)."""
 
-    def count(case: Case) -> list[tuple[int, int]]:
-        return [count_pieces_and_holes(crop_together(mask, mask)[0]) for mask in data.read_masks(case)]
+    def count(case: Case) -> list[tuple[float, ...]]:
+        return [
+            (*count_pieces_and_holes(crop_together(mask, mask)[0]), np.count_nonzero(mask) / mask.size)
+            for mask in data.read_masks(case)
+        ]
 
     return np.array(
-        remembered(
-            "topology", data.fingerprint, lambda: list(in_threads(count, data.cases, "Counting pieces"))
-        )
+        remembered("shapes", data.fingerprint, lambda: list(in_threads(count, data.cases, "Counting pieces")))
     )
 
 
@@ -88,47 +93,91 @@ def _describe_images(data: LabelledData) -> str:
     shapes = sorted({case.shape for case in data.cases}, key=lambda shape: (shape[0] * shape[1], shape))
     smallest, largest = (f"{width} × {height}" for height, width in (shapes[0], shapes[-1]))
     spacings = [case.spacing for case in data.cases if case.spacing]
-    lines = {
-        "Data": f"{printable(data.name)} ({printable(str(data.root))})",
-        "Cases": f"{len(data.cases)}, {'colour' if data.channels == 3 else 'grey'}",
-        "Sizes": smallest if len(shapes) == 1 else f"{len(shapes)}, from {smallest} to {largest}",
-        "Spacing": f"{np.min(spacings):.3g} to {np.max(spacings):.3g} mm, known for {len(spacings)} cases"
-        if spacings
-        else "unknown, so distances are in pixels",
-        "Augmenting": f"{'with' if data.mirror else 'no'} mirroring, turns up to {data.max_rotation:g}°",
-    }
+    colours = {1: "grey", 3: "colour"}.get(data.channels, f"{data.channels} channels")
+    example = next((case for case in data.cases if case.masks), data.cases[0])
+    masks = dict.fromkeys(relative(mask.path, data.root) for mask in example.masks)
+    parts = Counter(case.part for part in (data, data.test) if part for case in part.cases if case.part)
+    lines = [
+        ("Data", f"{data.name} ({data.root})"),
+        ("Layout", data.layout),
+        ("Example", f"{relative(example.image, data.root)} with {some(masks)}"),
+        ("Cases", f"{len(data.cases)}, {colours}"),
+        ("Own split", ", ".join(f"{parts[part]} {part}" for part in (TRAIN, VAL, TEST) if parts[part])),
+        ("Sizes", smallest if len(shapes) == 1 else f"{len(shapes)}, from {smallest} to {largest}"),
+        (
+            "Spacing",
+            f"{np.min(spacings):.3g} to {np.max(spacings):.3g} mm, known for {len(spacings)} cases"
+            if spacings
+            else "unknown, so distances are in pixels",
+        ),
+        ("Augmenting", f"{'with' if data.mirror else 'no'} mirroring, rotation up to {data.max_rotation:g}°"),
+    ]
+    for reason, paths in data.left_out.items():
+        lines.append(
+            ("Left out", f"{len(paths)} {reason}: {some((relative(p, data.root) for p in paths), 2)}")
+        )
     return _aligned(lines)
 
 
 def _describe_masks(data: LabelledData, topology: np.ndarray) -> str:
-    rows = [["Structure", "present", "empty", "in pieces", "most pieces", "with holes", "most holes"]]
-    for structure, (pieces, holes) in zip(data.structures, topology.transpose(1, 2, 0), strict=True):
+    rows = [
+        [
+            "Structure",
+            "present",
+            "empty",
+            "in pieces",
+            "most pieces",
+            "with holes",
+            "most holes",
+            "median area",
+        ]
+    ]
+    for structure, (pieces, holes, shares) in zip(data.structures, topology.transpose(1, 2, 0), strict=True):
         counts = sum(pieces > 0), sum(pieces == 0), sum(pieces > 1), max(pieces), sum(holes > 0), max(holes)
-        rows.append([structure, *map(str, counts)])
-    return terminal_table(rows, text_columns=1)
+        area = f"{100 * np.median(shares[shares > 0]):.3g}%" if shares.any() else BLANK
+        rows.append([structure, *(f"{count:.0f}" for count in counts), area])
+    ignoring = sum(IGNORE in data.held(case) for case in data.cases)
+    is_drawn = any(mask.drawing for case in data.cases for mask in case.masks)
+    lines = [("Meaning", str(meaning)) for meaning in data.meanings.values() if not is_drawn]
+    lines.append(("Filled", ", ".join(data.filled)))
+    lines.append(("Ignored", f"some pixels of {ignoring} cases" if ignoring else ""))
+    return "\n\n".join(filter(None, [terminal_table(rows, text_columns=1), _aligned(lines)]))
 
 
 def _describe_folds(data: LabelledData, splits: pd.DataFrame) -> str:
     pairs, fold = duplicate_pairs(data), splits["fold"].tolist()
     copied = {index for pair in pairs for index in pair}
     parted = {index for one, other in pairs if fold[one] != fold[other] for index in (one, other)}
-    patients, groups = {case.patient for case in data.cases} - {None}, Counter(splits["group"])
-    lines = {
-        "Duplicates": f"{len(copied)} images have a near-copy, {len(parted)} of them in another fold",
-        "Patients": str(len(patients)) if patients else "unknown; a `group` column in cases.csv gives them",
-        "Groups": f"{len(groups)}, the largest of {max(groups.values())}",
-        "Folds": ", ".join(map(str, np.bincount(fold))) + " cases",
-    }
+    groups, sizes = Counter(splits["group"]), Counter(fold)
+    largest = splits["image"][splits["group"] == groups.most_common(1)[0][0]].tolist()
+    sources = sorted({link.partition(":")[0] for case in data.cases for link in case.links})
+    lines = [
+        ("Duplicates", f"{len(copied)} images have a near-copy, {len(parted)} of them in another fold"),
+        (
+            "Patients",
+            f"by {' and '.join(sources)}" if sources else "unknown; group_by or a cases.csv gives them",
+        ),
+        (
+            "Groups",
+            f"{len(groups)}, the largest of {len(largest)}" + f": {some(largest)}" * (len(largest) > 1),
+        ),
+        ("Folds", f"{sizes[-1]} cases to train on, {sizes[0]} to score")
+        if -1 in sizes
+        else ("Folds", ", ".join(str(sizes[number]) for number in sorted(sizes)) + " cases"),
+    ]
+    for note, cases in leaks(data, splits).items():
+        examples = some(" with ".join(relative(case.image, data.root) for case in pair) for pair in cases)
+        lines.append(("", f"{note} For example: {examples}"))
     return _aligned(lines)
 
 
-def _aligned(lines: dict[str, str]) -> str:
-    return "\n".join(f"{title:<12}{text}" for title, text in lines.items())
+def _aligned(lines: list[tuple[str, str]]) -> str:
+    return "\n".join(printable(f"{title:<12}{text}" if title else text) for title, text in lines if text)
 
 
 def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
     """The six oddest masks, by their pieces and holes, and an even sample of the rest."""
-    oddness = np.abs(topology - [1, 0]).sum(axis=(1, 2))
+    oddness = np.abs(topology[..., :2] - [1, 0]).sum(axis=(1, 2))
     ranked = np.argsort(-oddness, kind="stable").tolist()
     odd = [index for index in ranked[:6] if oddness[index]]
     rest = sorted(ranked[len(odd) :])

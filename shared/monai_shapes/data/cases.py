@@ -1,5 +1,6 @@
 """Labelled data once it has been checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,11 @@ import numpy as np
 from .formats.reading import read_scan
 from .formats.scan import Scan, upright
 from .inspection import ImageFacts
+from .masks.drawings import Drawing
 from .masks.facts import MaskFacts, mask_inspector
-from .masks.meaning import LabelMap, Meaning
+from .masks.labels import IGNORE
+from .masks.outlines import fill
+from .masks.rules import LabelMap, Meaning
 from .store import digest
 
 
@@ -20,7 +24,15 @@ class MaskFile:
     path: Path
     column: str  # the key of its meaning
     facts: MaskFacts = field(repr=False)
-    orientation: int  # lays it on the upright image
+    orientation: int = 1  # lays it on the upright image
+    indexed: bool = False  # whether its palette's indices are the values
+    drawing: Drawing | None = field(default=None, repr=False)  # if the file is an annotation tool's export
+
+    def values(self, image: ImageFacts) -> np.ndarray:
+        if self.drawing:
+            return self.drawing.values(image, self.facts.pixel_hash)
+        stored = mask_inspector(indexed=self.indexed).array(self.path, "values", self.facts.pixel_hash)
+        return upright(stored, self.orientation)
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,7 @@ class Case:
     spacing: tuple[float, float] | None  # mm between rows, mm between columns
     facts: ImageFacts = field(repr=False, compare=False)
     masks: tuple[MaskFile, ...] = field(compare=False)
-    patient: str | None = field(repr=False)  # joins cases into a group; never write it out
+    links: tuple[str, ...] = field(repr=False)  # cases that share one are one patient's; never write them out
     fold: int | None  # the user's own choice
     stratum: str
     part: str | None = None  # "train", "val" or "test", where the data comes split
@@ -46,9 +58,8 @@ class LabelledData:
     name: str
     layout: str
     root: Path
-    cases: list[Case] = field(repr=False)  # sorted by name
+    cases: list[Case] = field(repr=False)  # sorted by name, and without the data's own test part
     meanings: dict[str, Meaning]
-    indexed: bool  # whether a coloured palette's indices are the mask values
     channels: int
     channel_files: int  # how many files make up one image
     is_ct: bool
@@ -57,7 +68,12 @@ class LabelledData:
     window: tuple[float, float] | None  # the user's, or a wide one for CT; a plan may narrow that
     size: int | None  # of the resized copies that were kept while checking
     notes: list[str]  # what was decided; they name no file
+    filled: tuple[str, ...] = ()  # the structures whose outlines are filled
+    layered: bool = False  # whether an image's classes are drawn apart, and so may overlap
     test: "LabelledData | None" = None  # the data's own test part, if it has masks
+    left_out: dict[str, list[Path]] = field(default_factory=dict, repr=False)  # files not used, by the reason
+    # If the patients are guessed from folders or names: other values of `group_by`, and what each says.
+    regroupings: dict[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
     def structures(self) -> list[str]:
@@ -65,54 +81,65 @@ class LabelledData:
 
     @cached_property
     def exclusive(self) -> bool:
-        """Whether the structures come from one label map with disjoint values, and so cannot overlap."""
-        meaning, *others = self.meanings.values()
-        if others or not isinstance(meaning, LabelMap):
+        """Whether there are several structures, from one label map with disjoint values: they cannot overlap."""
+        meaning, *others = (meaning for meaning in self.meanings.values() if meaning.structures)
+        if others or self.layered or self.filled or not isinstance(meaning, LabelMap):
             return False
-        values = [value for name in meaning.structures for value in set(meaning.labels[name])]
-        return len(meaning.structures) > 1 and len(values) == len(set(values))
+        merged = any(
+            sum(not mask.drawing and mask.column != IGNORE for mask in c.masks) > 1 for c in self.cases
+        )
+        return len(self.structures) > 1 and meaning.disjoint and not merged
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the case names, the pixels and the masks, wherever the files lie."""
+        """A hash of the case names, the pixels, the masks and their meaning, wherever the files lie."""
         cases = [
             (case.name, case.pixel_hash, [(m.column, m.facts.pixel_hash, m.orientation) for m in case.masks])
             for case in self.cases
         ]
-        return digest(cases, [repr(meaning) for meaning in self.meanings.values()])
+        extras = {"filled": self.filled, "test": self.test and self.test.fingerprint}
+        meanings = [repr(meaning) for meaning in self.meanings.values()]
+        return digest(cases, meanings, *(extra for extra in extras.items() if extra[1]))
 
     def read_scan(self, case: Case) -> Scan:
         return read_scan(case.image, files=self.channel_files)
 
     def read_masks(self, case: Case) -> np.ndarray:
         """Boolean (structures, H, W) at the image's own size. Ignored pixels are False."""
-        shape, inspector = case.shape, mask_inspector(indexed=self.indexed)
-        merged = {column: np.zeros((len(m.structures), *shape), bool) for column, m in self.meanings.items()}
-        for mask in case.masks:
-            values = upright(inspector.array(mask.path, "values", mask.facts.pixel_hash), mask.orientation)
-            selected = self.meanings[mask.column].select(values, mask.facts)
-            merged[mask.column] |= selected if selected.shape[1:] == shape else _stretched(selected, shape)
-        return np.concatenate(list(merged.values()))
+        masks = self.read_drawn(case, self.structures)
+        for name, mask in zip(self.structures, masks, strict=True):
+            if name in self.filled:
+                mask[:] = fill(mask)[0]
+        if (ignored := self.read_ignored(case)) is not None:
+            masks &= ~ignored
+        return masks
 
     def read_ignored(self, case: Case) -> np.ndarray | None:
         """Boolean (H, W): the pixels that count in no loss and no score. None if the case has none."""
-        ignored, inspector = np.zeros(case.shape, bool), mask_inspector(indexed=self.indexed)
+        return self.read_drawn(case, [IGNORE])[0] if IGNORE in self.held(case) else None
+
+    def read_drawn(self, case: Case, names: Sequence[str]) -> np.ndarray:
+        """Boolean (names, H, W) as the files have it, before any filling or ignoring."""
+        merged = np.zeros((len(names), *case.shape), bool)
         for mask in case.masks:
             meaning = self.meanings[mask.column]
-            if isinstance(meaning, LabelMap) and "ignore" in meaning.labels:
-                values = inspector.array(mask.path, "values", mask.facts.pixel_hash)
-                ignored |= np.isin(upright(values, mask.orientation), meaning.labels["ignore"])
-        return ignored if ignored.any() else None
+            if wanted := [name for name in meaning.held(mask.facts) if name in names]:
+                values = mask.values(case.facts)
+                for name in wanted:
+                    merged[names.index(name)] |= _stretched(
+                        meaning.region(name, values, mask.facts), case.shape
+                    )
+        return merged
+
+    def held(self, case: Case) -> set[str]:
+        """The structures, and `ignore`, of which the case's files hold any pixel."""
+        return {name for mask in case.masks for name in self.meanings[mask.column].held(mask.facts)}
 
     def present(self, case: Case) -> list[bool]:
         """For each structure, whether the case has any of it."""
-        found = {column: np.zeros(len(m.structures), bool) for column, m in self.meanings.items()}
-        for mask in case.masks:
-            found[mask.column] |= (
-                self.meanings[mask.column].select(np.array(mask.facts.values), mask.facts).any(1)
-            )
-        return np.concatenate(list(found.values())).tolist()
+        held = self.held(case)
+        return [name in held for name in self.structures]
 
 
-def _stretched(masks: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    return np.stack([cv2.resize(mask * np.uint8(255), shape[::-1]) > 127 for mask in masks])
+def _stretched(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return mask if mask.shape == shape else cv2.resize(mask * np.uint8(255), shape[::-1]) > 127

@@ -1,16 +1,17 @@
 """Folds that depend on the data and a seed alone, and never part a patient's images or near-duplicates."""
 
 import logging
-import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError
-from .cases import LabelledData
-from .groups.duplicates import duplicate_pairs
+from .cases import Case, LabelledData
+from .groups.duplicates import components, copies_among
+from .layouts.names import TEST, TRAIN, VAL, relative
+from .questions import option, question, some
 from .store import digest
 
 logger = logging.getLogger(__name__)
@@ -25,17 +26,20 @@ def assign_folds(
     """The columns case, image, group and fold, in the order of the cases.
 
     Folds are balanced in size, in the data set's classes and in which structures are present.
-    Folds that the data set gives itself are kept.
+    Folds that the data set gives itself are kept. With `given`, training cases get -1 and validation cases 0.
     """
     if split not in SPLITS:
-        raise InputError(f"split must be {' or '.join(SPLITS)}, not {split!r}")
+        raise InputError(f"split must be grouped, random or given, not {split!r}")
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, not {folds!r}")
     groups = find_groups(data)
     if split == "given":
-        if not any(case.part == "train" for case in data.cases):
-            raise InputError(f"{data.root}: the data gives no split of its own.")
-        return _table(data, groups, [0 if case.part == "val" else -1 for case in data.cases])
+        if not any(case.part == TRAIN for case in data.cases):
+            raise InputError(
+                f"{data.root}: split is given, but the data has no training part of its own, such as a "
+                "folder train/ beside val/ or test/, or a column `split`."
+            )
+        return _table(data, groups, [0 if case.part == VAL else -1 for case in data.cases])
     units = _members(groups if split == "grouped" else range(len(groups)))
     if any(case.fold is not None for case in data.cases):
         assigned = _given_folds(data, units, folds)
@@ -50,20 +54,42 @@ def unsplit(data: LabelledData) -> pd.DataFrame:
     return _table(data, find_groups(data), [0] * len(data.cases))
 
 
+def leaks(data: LabelledData, splits: pd.DataFrame) -> dict[str, list[tuple[Case, Case]]]:
+    """By sentence: the scored cases of a ready split, each with a trained-on case of its patient or picture."""
+    found = {}
+    if data.test:
+        cases = [*data.cases, *data.test.cases]
+        groups = _groups(cases, data.channel_files)
+        found["test images share a patient or a picture with the other images"] = _across(cases, groups, TEST)
+    if (splits["fold"] < 0).any():
+        pairs = _across(data.cases, splits["group"].tolist(), VAL)
+        found["validation images share a patient or a picture with training images"] = pairs
+    return {
+        f"Leak: {len(pairs)} {text}, so their scores may be too high.": pairs
+        for text, pairs in found.items()
+        if pairs
+    }
+
+
 def leak_notes(data: LabelledData, splits: pd.DataFrame) -> list[str]:
-    """A sentence for each way in which the data's own split puts a patient or a picture on both sides."""
-    trained = set(splits["group"][splits["fold"] < 0])
-    count = int(splits["group"][splits["fold"] >= 0].isin(trained).sum())
-    return [f"Leak: {count} validation images share a patient or a picture with training images."] * bool(
-        count
-    )
+    """What the data's own split puts on both sides, in counts and without names."""
+    return list(leaks(data, splits))
+
+
+def _across(cases: Sequence[Case], groups: Sequence[int], part: str) -> list[tuple[Case, Case]]:
+    others = {group: case for case, group in zip(cases, groups, strict=True) if case.part != part}
+    return [
+        (c, others[group])
+        for c, group in zip(cases, groups, strict=True)
+        if c.part == part and group in others
+    ]
 
 
 def _table(data: LabelledData, groups: list[int], assigned: list[int]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "case": [case.name for case in data.cases],
-            "image": [Path(os.path.relpath(case.image, data.root)).as_posix() for case in data.cases],
+            "image": [relative(case.image, data.root) for case in data.cases],
             "group": groups,
             "fold": assigned,
         }
@@ -72,24 +98,16 @@ def _table(data: LabelledData, groups: list[int], assigned: list[int]) -> pd.Dat
 
 def find_groups(data: LabelledData) -> list[int]:
     """For each case, a number from 0 that it shares with its patient's images and its near-duplicates."""
-    leader = list(range(len(data.cases)))
+    return _groups(data.cases, data.channel_files)
 
-    def top(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
 
+def _groups(cases: Sequence[Case], files: int) -> list[int]:
     first: dict[str, int] = {}
-    patients = [(first.setdefault(c.patient, i), i) for i, c in enumerate(data.cases) if c.patient]
-    for one, other in [*patients, *duplicate_pairs(data)]:
-        low, high = sorted((top(one), top(other)))
-        leader[high] = low
-    numbers: dict[int, int] = {}
-    return [numbers.setdefault(top(index), len(numbers)) for index in range(len(leader))]
+    patients = [(first.setdefault(link, i), i) for i, case in enumerate(cases) for link in case.links]
+    return components(len(cases), [*patients, *copies_among(cases, files)]).tolist()
 
 
-def _members(groups: Sequence[int]) -> list[list[int]]:
+def _members(groups: Sequence[int | str]) -> list[list[int]]:
     members = defaultdict(list)
     for index, group in enumerate(groups):
         members[group].append(index)
@@ -117,17 +135,23 @@ def _balanced_folds(data: LabelledData, units: list[list[int]], folds: int, seed
 
 def _check_units(data: LabelledData, units: list[list[int]], folds: int) -> None:
     way_out = (
-        "Use fewer folds or more data. If DICOM headers share a placeholder ID, give the true groups in a "
-        "cases.csv. With split=random groups are ignored, and scores may be too high."
+        "Use fewer folds or more data, or name the true patients with group_by or in a cases.csv. "
+        "With split=random groups are ignored, and scores may be too high."
     )
+    largest, even = max(units, key=len), -(-len(data.cases) // folds)
     if len(data.cases) < folds:
         raise InputError(f"{data.root}: {len(data.cases)} cases are too few for {folds} folds.")
     if len(units) < folds:
-        raise InputError(
+        doubt = (
             f"{data.root}: patients and near-duplicates join the {len(data.cases)} cases into {len(units)} "
-            f"group{'s' if len(units) > 1 else ''}, too few for {folds} folds. {way_out}"
+            f"group{'s' if len(units) > 1 else ''}, too few for {folds} folds."
         )
-    largest, even = max(units, key=len), -(-len(data.cases) // folds)
+        if not (answers := _regroupings(data, folds)):
+            raise InputError(f"{doubt} {way_out}")
+        if len(units) > 1:
+            answers[option("folds", len(units))] = "The groups are right"
+        examples = some(relative(data.cases[index].image, data.root) for index in largest)
+        raise question(f"{doubt} Are {examples} of one patient?", answers)
     if len(largest) > UNEVEN * even:
         logger.warning(
             f"The folds are uneven: the group of {data.cases[largest[0]].name} holds {len(largest)} cases, "
@@ -135,9 +159,24 @@ def _check_units(data: LabelledData, units: list[list[int]], folds: int) -> None
         )
 
 
+def _regroupings(data: LabelledData, folds: int) -> dict[str, str]:
+    """The values of `group_by` that give enough groups, each in another way."""
+    paths = [relative(c.image, data.root) for part in (data, data.test) if part for c in part.cases]
+    answers, seen = {}, []
+    for pattern, reading in data.regroupings.items():
+        keys = [match[1] for path in paths if (match := re.search(pattern, path))]
+        groups = _members(keys[: len(data.cases)])
+        if len(keys) == len(paths) and len(groups) >= folds and groups not in seen:
+            answers[option("group_by", pattern)] = f"{reading} ({len(groups)} patients)"
+            seen.append(groups)
+    return answers
+
+
 def _given_folds(data: LabelledData, units: list[list[int]], folds: int) -> list[int]:
     if missing := [case.name for case in data.cases if case.fold is None]:
-        raise InputError(f"{data.root}: give every case a fold, or none. It is missing for {_some(missing)}.")
+        raise InputError(
+            f"{data.root}: give every case a fold, or none. It is missing for {some(missing, 8)}."
+        )
     given = [case.fold or 0 for case in data.cases]
     numbers = sorted(set(given))
     if len(numbers) != folds:
@@ -145,14 +184,11 @@ def _given_folds(data: LabelledData, units: list[list[int]], folds: int) -> list
             f"{data.root}: the data gives {len(numbers)} folds, not {folds}. Set folds to match."
         )
     if torn := [unit for unit in units if len({given[index] for index in unit}) > 1]:
-        lines = (f"  {_some([f'{data.cases[i].name} (fold {given[i]})' for i in unit])}" for unit in torn)
+        lines = (f"  {some([f'{data.cases[i].name} (fold {given[i]})' for i in unit], 8)}" for unit in torn)
         raise InputError(
             f"{data.root}: the given folds part a patient's images or near-duplicates. Mend or remove the "
-            "folds, or keep them as they are with split=random.\n" + "\n".join(lines)
+            "folds, name the true patients with group_by, or keep the folds with split=random.\n"
+            + "\n".join(lines)
         )
     logger.info("The data set's own folds %s are used as folds 0 to %d.", numbers, folds - 1)
     return [numbers.index(fold) for fold in given]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

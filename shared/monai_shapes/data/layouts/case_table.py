@@ -1,26 +1,23 @@
-"""`cases.csv`, as spreadsheets save it: a column `image`, one for each structure, and optional ones."""
+"""`cases.csv`: a column `image`, one for each structure, and optional ones."""
 
-import csv
-import io
 import re
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from ...errors import InputError
 from ..formats.reading import image_suffix
-from ..masks.meaning import UNNAMED
-from .listing import Entry, Listing, find_file, fold_case, is_image, structure_name
+from ..masks.rules import UNNAMED
+from .fields import apply_fields
+from .listing import Entry, Listing
+from .text import read_rows
+from .walking import find_file, is_image
 
-SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-PADDING = r'(?:[^\S\n]|")*'
-HEADER = re.compile(rf"^(.*[{SEPARATORS}])?{PADDING}image{PADDING}([{SEPARATORS}]|$)", re.I | re.M)
-GROUP_COLUMN = re.compile(r"(group|patient|subject)[_-]?(id)?")
+LAYOUT = "cases.csv"
 SPACING_COLUMN = re.compile(r"(?:pixel_?)?spacing(?:_?([xy]))?(?:_mm)?")
 UNNAMED_COLUMNS = ("mask", "label", "segmentation")
 ABSENT = "none"
+
+Row = dict[str, str]
 
 
 def case_table(folder: Path) -> Listing | None:
@@ -29,61 +26,55 @@ def case_table(folder: Path) -> Listing | None:
 
 
 def case_table_file(path: Path) -> Listing:
-    header, rows = _read_rows(path)
-    listing = Listing("cases.csv", path.parent)
-    optional = [c for c in header if c == "fold" or GROUP_COLUMN.fullmatch(c) or SPACING_COLUMN.fullmatch(c)]
-    others = [column for column in header if column and column not in ("image", *optional)]
+    header, rows = read_rows(path, "image")
+    listing = Listing(LAYOUT, path.parent, descriptions={path})
+    others = [c for c in header if c not in ("", "image", "fold") and not SPACING_COLUMN.fullmatch(c)]
     structures = [c for c in others if any(_names_a_mask(row.get(c, ""), listing) for row in rows.values())]
     if not rows:
         raise InputError(f"{path}: it has no rows below the header")
     if not structures:
         raise InputError(f"{path}: no column beside `image` names mask files; add one for each structure")
-    if len(groups := [column for column in optional if GROUP_COLUMN.fullmatch(column)]) > 1:
-        raise InputError(f"{path}: both {' and '.join(groups)} could be the groups; keep one")
-    if unused := [column for column in others if column not in structures]:
-        listing.notes.append(f"These columns of the table are not used: {', '.join(unused)}.")
+    others, entries, records = [column for column in others if column not in structures], [], []
     for line, row in rows.items():
         try:
-            listing.entries.append(_entry(row, structures, listing))
+            entries.append(_entry(row, structures, listing))
+            records.append({column: row.get(column, "") for column in others})
         except ValueError as error:
             listing.problems.append(f"{path}, line {line}: {error}")
+    used = apply_fields(listing, entries, records)
+    if unused := [column for column in others if column not in used]:
+        listing.notes.append(f"These columns of the table are not used: {', '.join(unused)}.")
+    _join_rows(listing, entries, records)
     return listing
 
 
-def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
-    """The column names, and the rows that are not empty by their line number."""
-    try:
-        decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    text = io.StringIO(str(decoded or ""), newline=None).read()
-    start = HEADER.search(text)
-    if not start:
-        raise InputError(f"{path}: no row names a column `image`. Save it as CSV in UTF-8, with a header")
-    above, table = text[: start.start()].count("\n"), text[start.start() :]
-    try:
-        separator = csv.Sniffer().sniff(table.partition("\n")[0].replace('"', ""), SEPARATORS).delimiter
-        reader = csv.reader(io.StringIO(table), delimiter=separator, skipinitialspace=True)
-        lines = {above + reader.line_num: [cell.strip() for cell in cells] for cells in reader}  # noqa: B035
-    except csv.Error as error:
-        raise InputError(f"{path}: it is not a table with a column for each structure: {error}") from error
-    names = lines.pop(min(lines))
-    header = [name and structure_name(name) for name in names]
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{path}: the column `{repeated[0]}` is there twice")
-    if long := [line for line, cells in lines.items() if any(cells[len(header) :])]:
-        raise InputError(
-            f"{path}, line {long[0]}: it has more cells than the header; quote any {separator!r}"
-        )
-    rows = {line: cells for line, cells in lines.items() if any(cells) and cells != names}
-    return header, {line: dict(zip(header, cells, strict=False)) for line, cells in rows.items()}
+def _join_rows(listing: Listing, entries: list[Entry], records: list[Row]) -> None:
+    """Rows of one image that differ only in their mask files give the pieces of its masks."""
+    by_image = defaultdict(list)
+    for entry, record in zip(entries, records, strict=True):
+        by_image[entry.image].append((entry, record))
+    # A column with a value for each row is a counter. Any other may name classes or observers.
+    kinds = [c for c in (records[0] if records else ()) if len({r[c] for r in records}) < len(records)]
+    for image, rows in by_image.items():
+        (first, record), *rest = rows
+        files = [(column, file) for entry, _ in rows for column, own in entry.masks.items() for file in own]
+        if len(set(files)) < len(files) or len({(e.fold, e.spacing, e.part) for e, _ in rows}) > 1:
+            listing.entries += [entry for entry, _ in rows]
+            continue
+        if differing := [c for c in kinds if any(other[c] not in (record[c], "") for _, other in rest)]:
+            listing.problems.append(
+                f"{image}: its rows differ in `{differing[0]}`. Give each structure a column of its own, and "
+                "keep one observer's rows; rows that agree are merged"
+            )
+        first.masks = {column: [file for own, file in files if own == column] for column in first.masks}
+        listing.entries.append(first)
 
 
 def _names_a_mask(cell: str, listing: Listing) -> bool:
     return bool(image_suffix(cell)) or (bool(re.search(r"[/\\]", cell)) and is_image(listing.locate(cell)))
 
 
-def _entry(row: dict[str, str], structures: list[str], listing: Listing) -> Entry:
+def _entry(row: Row, structures: list[str], listing: Listing) -> Entry:
     if not row.get("image"):
         raise ValueError("the cell `image` is empty")
     entry = Entry(listing.locate(row["image"]), spacing=_spacing(row))
@@ -92,17 +83,16 @@ def _entry(row: dict[str, str], structures: list[str], listing: Listing) -> Entr
             raise ValueError(f"the cell `{column}` is empty; name a mask, or write {ABSENT} if it is absent")
         structure = UNNAMED if len(structures) == 1 and column in UNNAMED_COLUMNS else column
         entry.masks[structure] = [] if cell.lower() == ABSENT else [listing.locate(cell)]
-    entry.group = next(
-        (fold_case(cell) for c, cell in row.items() if cell and GROUP_COLUMN.fullmatch(c)), None
-    )
     if fold := row.get("fold"):
         if not (number := re.fullmatch(r"(\d+)([.,]0{1,2})?", fold)):
-            raise ValueError(f"the fold {fold!r} is not a whole number")
+            raise ValueError(
+                f"the fold {fold!r} is not a whole number; a column `split` takes train and test"
+            )
         entry.fold = int(number[1])
     return entry
 
 
-def _spacing(row: dict[str, str]) -> tuple[float, float] | None:
+def _spacing(row: Row) -> tuple[float, float] | None:
     """`spacing`, or `spacing_x` and `spacing_y`, in mm. Returns it between rows, then between columns."""
     given = {}
     for column, cell in row.items():

@@ -1,19 +1,24 @@
 """`dataset.json`, as nnU-Net and the Medical Segmentation Decathlon write it."""
 
-import json
 import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
 from ..formats.reading import channel_paths
-from ..masks.meaning import UNNAMED, Labels
-from ..masks.values import COLOUR
-from .listing import Entry, Listing, find_file, stem, stem_key, structure_name, subfolders
+from ..masks.labels import structure_name, whole_number
+from ..masks.rules import UNNAMED
+from ..pairing.matching import add_masks
+from ..questions import Answers
+from .fields import apply_fields
+from .listing import Entry, Listing
+from .names import TEST, TRAIN, VAL, stem, stem_key
+from .text import read_document
+from .walking import find_file, images_in, subfolders
 
+DECATHLON = "Decathlon"
 NNUNET_CHANNEL = re.compile(r"_\d{4}$")
-LABELLED_SECTIONS = ("training", "validation")
+SECTIONS = {"training": TRAIN, "validation": VAL, "test": TEST, "testing": TEST}
 
 
 def nnunet(folder: Path) -> Listing | None:
@@ -21,19 +26,21 @@ def nnunet(folder: Path) -> Listing | None:
     if "imagestr" not in inside or "labelstr" not in inside:
         return None
     listing = Listing("nnU-Net", folder)
-    images = listing.images_in(inside["imagestr"])
+    images, masks = images_in(inside["imagestr"]), images_in(inside["labelstr"])
     channelled = all(NNUNET_CHANNEL.search(stem(image)) for image in images)
     channelled &= any(stem(image).endswith("_0000") for image in images)
-    masks = listing.images_in(inside["labelstr"])
     channelled &= not {stem_key(mask) for mask in masks} >= {stem_key(image) for image in images}
-    listing.entries = [Entry(image) for image in images if not channelled or stem(image).endswith("_0000")]
     listing.channel_files = 1 + max(int(stem(image)[-4:]) for image in images) if channelled else 1
-    used = {path for entry in listing.entries for path in channel_paths(entry.image, listing.channel_files)}
-    listing.problems += [
-        f"{image}: its first channel, _0000, is missing" for image in images if image not in used
-    ]
-    shortened = set(images) if channelled else set()
-    listing.add_masks(UNNAMED, masks, lambda path: stem_key(path)[: -5 if path in shortened else None])
+    parts = {TRAIN: (images, masks)}
+    if "imagests" in inside and "labelsts" in inside and (test_masks := images_in(inside["labelsts"])):
+        parts[TEST] = images_in(inside["imagests"]), test_masks
+    for part, (images, masks) in parts.items():
+        entries = [Entry(i, part=part) for i in images if not channelled or stem(i).endswith("_0000")]
+        used = {path for entry in entries for path in channel_paths(entry.image, listing.channel_files)}
+        listing.problems += [f"{i}: its first channel, _0000, is missing" for i in images if i not in used]
+        names = {entry.image: stem(entry.image)[: -5 if channelled else None] for entry in entries}
+        listing.problems += add_masks(entries, UNNAMED, masks, names)
+        listing.entries += entries
     return listing
 
 
@@ -43,51 +50,45 @@ def decathlon(folder: Path) -> Listing | None:
 
 
 def decathlon_file(path: Path) -> Listing | None:
-    description = _read(path)
-    listing = Listing("Decathlon", path.parent)
-    for section in LABELLED_SECTIONS:
+    description, records = _read(path), []
+    listing = Listing(DECATHLON, path.parent)
+    for section, part in SECTIONS.items():
         items = description.get(section) or []
         for number, item in enumerate(items if isinstance(items, list) else [items], 1):
+            fields = {key.strip(): value for key, value in item.items()} if isinstance(item, dict) else {}
+            files = _lower_keys(fields)
             try:
-                listing.entries.append(_entry(item, listing))
-                listing.entries[-1].part = "val" if section == "validation" else "train"
+                if part != TEST or files.get("label"):
+                    listing.entries.append(_entry(files, part, listing))
+                    records.append({k: v for k, v in fields.items() if k.lower() not in ("image", "label")})
             except ValueError as error:
                 listing.problems.append(f"{path}: item {number} of {section!r} {error}")
     if not listing.entries and not listing.problems:
         return None
-    if description.get("validation"):
-        listing.notes.append("The training and validation lists are pooled.")
     # nnU-Net's first version lists `case.nii.gz`, and stores `case_0000.nii.gz`.
     if not any(entry.image.exists() for entry in listing.entries) and (stored := nnunet(path.parent)):
         return stored
+    apply_fields(listing, listing.entries, records, merged_cells=False)
     return listing
 
 
 def apply_description(listing: Listing, path: Path) -> None:
-    """Take the labels and the modality from a `dataset.json`, which any layout may have."""
+    """Take the answers and the modality from a `dataset.json`, which any layout may have."""
     description = _read(path)
+    listing.descriptions.add(path)
     modality = description.get("channel_names") or description.get("modality") or {}
     first = modality.get("0") if isinstance(modality, dict) else modality
     listing.is_ct = structure_name(str(first)) == "ct"
     listing.declared_channels = len(modality) if isinstance(modality, dict) else None
-    if description.get("labels"):
-        try:
-            listing.labels = _labels(description["labels"])
-        except (AttributeError, TypeError, ValueError) as error:
-            example = '{"background": 0, "liver": [1, 2], "tumour": 2}'
-            raise InputError(f'{path}: "labels" must look like {example} ({error})') from error
+    given = {key: description.get(key) for key in Answers.__dataclass_fields__}
+    try:
+        listing.answers = Answers(**{key: value for key, value in given.items() if value not in ("", [], {})})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def _read(path: Path) -> dict[str, Any]:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-            raise ValueError(f"the key {repeated[0]!r} is given twice")
-        return dict(pairs)
-
-    try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: it is not valid JSON: {error}") from error
+    content = read_document(path)
     if not isinstance(content, dict):
         raise InputError(f'{path}: it must hold one object, with keys such as "labels" and "training"')
     return _lower_keys(content)
@@ -97,8 +98,7 @@ def _lower_keys(content: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in content.items()}
 
 
-def _entry(item: Any, listing: Listing) -> Entry:
-    fields = _lower_keys(item) if isinstance(item, dict) else {}
+def _entry(fields: dict[str, Any], part: str, listing: Listing) -> Entry:
     paths = []
     for key in ("image", "label"):
         value = fields.get(key)
@@ -106,37 +106,7 @@ def _entry(item: Any, listing: Listing) -> Entry:
         if not isinstance(value, str) or not value.strip():
             raise ValueError(f"needs one file name as its {key!r}")
         paths.append(listing.locate(value.strip()))
-    group, fold = fields.get("group"), fields.get("fold")
+    fold = fields.get("fold")
     return Entry(
-        paths[0],
-        {UNNAMED: [paths[1]]},
-        group=None if group in (None, "") else str(group).strip().casefold(),
-        fold=None if fold is None else _whole_number(fold),
+        paths[0], {UNNAMED: [paths[1]]}, fold=None if fold is None else whole_number(fold), part=part
     )
-
-
-def _labels(declared: dict[str, Any]) -> Labels:
-    """nnU-Net maps names to values, and the Decathlon values to names."""
-    pairs = list(declared.items())
-    if all(key.strip().isdecimal() and isinstance(name, str) for key, name in pairs):
-        pairs = [("background" if int(key) == 0 else name, key) for key, name in pairs]
-    labels: Labels = {}
-    for text, given in pairs:
-        name, values = structure_name(text), given if isinstance(given, list) else [given]
-        labels[name] = (*labels.get(name, ()), *map(_mask_value, values))
-    if not labels.keys() - {"background", "ignore"}:
-        raise ValueError("there is only the background")
-    return dict(sorted(labels.items(), key=lambda label: label[1]))
-
-
-def _mask_value(value: Any) -> int:
-    if isinstance(value, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", value):
-        red, green, blue = bytes.fromhex(value[1:])
-        return red if red == green == blue else COLOUR + int(value[1:], 16)
-    return _whole_number(value)
-
-
-def _whole_number(value: Any) -> int:
-    if not re.fullmatch(r"\d+(\.0*)?", str(value).strip()):
-        raise ValueError(f"has {value!r} where a whole number belongs")
-    return int(float(value))

@@ -2,154 +2,157 @@
 
 import logging
 import os
+import re
 from pathlib import Path
 
 from ...errors import InputError
-from ..formats.reading import image_suffix
-from ..masks.meaning import UNNAMED
+from ..exports.class_masks import apply_class_tables, pascal_voc
+from ..exports.finding import exported
+from ..exports.label_studio import BRUSH_FILE
+from ..formats.reading import channel_paths
+from ..masks.drawings import Drawing
+from ..pairing.folders import LEDGER, pair, paired_files, several_data_sets
+from ..pairing.roles import folder_role, tell_apart
+from .case_table import LAYOUT as TABLE
 from .case_table import case_table, case_table_file
-from .dataset_json import apply_description, decathlon, decathlon_file, nnunet
-from .listing import (
-    MASK_SUFFIX,
-    Entry,
-    Listing,
-    children,
-    find_file,
-    fold_case,
-    is_image,
-    stem_key,
-    structure_name,
-    subfolders,
-    walk,
-)
-from .published import busi, isic, jsrt
+from .dataset_json import DECATHLON, apply_description, decathlon, decathlon_file, nnunet
+from .listing import Listing
+from .names import IMAGE_WORDS, MASK_WORDS, common_folder, part_of, relative
+from .published import busi, isic, jsrt, kvasir
+from .splits import assign_parts
+from .walking import files_in, find_file, images_in, is_image, subfolders, walk
 
 logger = logging.getLogger(__name__)
 
-NNUNET_TEST_IMAGES = "imagesTs"
-IMAGE_FOLDERS = ("images", "image", "imgs", "img")
-MASK_FOLDERS = ("masks", "labels", "mask", "label")
+FIXED_LAYOUTS = (case_table, decathlon, nnunet, busi, isic, jsrt, kvasir, pascal_voc)
 SEARCH_DEPTH = 2
 EXPECTED = (
-    "Expected images/ with masks/ or masks/<structure>/, a cases.csv, a dataset.json, "
-    "or BUSI, Kvasir-SEG, ISIC 2018 or JSRT with SCR's masks, unpacked"
+    "Expected images with masks of matching names, a cases.csv, a dataset.json, or an export of COCO, YOLO, "
+    "labelme, CVAT or Label Studio with its images, unpacked"
 )
 
 
 def list_dataset(path: Path) -> Listing:
-    """The labelled data at a path: a folder, its parent or grandparent, or a CSV or JSON file."""
+    """The labelled data in or below a folder, or that a CSV, JSON or XML file describes."""
     if not path.exists():
         raise InputError(f"{path}: there is no such folder")
-    description = None
+    listing, description, suffix = None, None, path.suffix.lower()
     if path.is_dir():
-        found = search(path)
-    elif path.suffix.lower() == ".json":
-        listing = decathlon_file(path) or _recognise(path.parent)
-        found, description = [listing] if listing else [], path
-    else:
-        found = [case_table_file(path)] if path.suffix.lower() in (".csv", ".tsv") else []
-    if not found:
-        hint = f" Did you mean {path.parent}?" if path.name.lower() in IMAGE_FOLDERS + MASK_FOLDERS else ""
+        listing = _in_folder(path)
+    elif suffix in (".csv", ".tsv"):
+        listing = case_table_file(path)
+    elif suffix in (".json", ".xml"):
+        home = path.parent if images_in(path.parent) else path.parent.parent
+        listing = None if path.name == "dataset.json" else exported(home, images_in(home), [path])
+        if not listing and suffix == ".json":
+            listing, description = decathlon_file(path) or _in_folder(path.parent), path
+    if not listing:
+        hint = f" Did you mean {path.parent}?" if folder_role([path.name]) else ""
         raise InputError(f"{path}: no labelled images were found. {EXPECTED}.{hint}")
-    if len(found) > 1:
-        places = ", ".join(str(listing.root.relative_to(path)) for listing in found)
-        raise InputError(
-            f"{path}: it holds several data sets ({places}). Name one, or join them in a cases.csv"
-        )
-    if description := description or find_file(found[0].root, "dataset.json"):
-        apply_description(found[0], description)
-    return found[0]
+    if description := description or find_file(listing.root, "dataset.json"):
+        apply_description(listing, description)
+    assign_parts(listing)
+    return listing
 
 
-def search(folder: Path) -> list[Listing]:
-    """The data sets at the shallowest level that has any."""
+def note_unused_files(listing: Listing) -> None:
+    """Say what lies among the data, and is no part of it."""
+    used = {path for entry in listing.entries for path in channel_paths(entry.image, listing.channel_files)}
+    used.update(source.path if isinstance(source, Drawing) else source for source in listing.sources())
+    if listing.layout in (TABLE, DECATHLON):  # They may lie anywhere, such as in a home folder.
+        homes = filter(os.path.isdir, sorted({path.parent for path in used}))
+        files = [path for home in homes if os.access(home, os.R_OK) for path in files_in(home)]
+    else:
+        files = list(walk(listing.root))
+    used.update(listing.descriptions, *listing.left_out.values())
+    for path in files:
+        if path not in used and not (path.name == "splits.csv" and (path.parent / LEDGER).exists()):
+            suffix = path.suffix.lower() if re.fullmatch(r"\.[a-zA-Z]{1,5}\d?", path.suffix) else "other"
+            kind = "other images or masks are not used" if is_image(path) else f"{suffix} files are not read"
+            listing.left_out[kind].append(path)
+    if reasons := [f"{len(paths)} {reason}" for reason, paths in listing.left_out.items() if paths]:
+        listing.notes.append(f"Left out: {'; '.join(reasons)}.")
+
+
+def images_to_predict(folder: Path) -> list[Path]:
+    """All images in and below a folder, without the masks of labelled ones."""
+    files = images_in(folder)
+    try:
+        listings = _fixed_layouts(folder)
+    except InputError as error:
+        logger.warning("%s. It is not used.", error)
+        listings = []
+    listed = dict.fromkeys(entry.image for listing in listings for entry in listing.entries)
+    unwanted = {source for listing in listings for source in listing.sources()}
+    unwanted.update(file for file in files if BRUSH_FILE.fullmatch(file.name))
+    masks = tell_apart([file for file in files if file not in unwanted], folder)[1]
+    matches, homes = pair(sorted(set(files).difference(masks, unwanted)), masks, folder)
+    paired = {homes[mask.parent] for mask in masks if matches[mask].images} - {""}
+    unwanted.update(mask for mask in masks if matches[mask].images or homes[mask.parent] in paired)
+    wanted = list(dict.fromkeys([*listed, *(file for file in files if file not in unwanted)]))
+    if left_out := len(set(files).difference(wanted)):
+        logger.info("%d files are taken for the masks of labelled data, and are not predicted.", left_out)
+    return wanted
+
+
+def _in_folder(folder: Path) -> Listing | None:
+    if listings := _fixed_layouts(folder):
+        return listings[0] if len(listings) == 1 else _joined(listings, folder)
+    files = list(walk(folder))
+    images = list(filter(is_image, files))
+    others = sorted(set(files).difference(images))
+    if not any(BRUSH_FILE.fullmatch(image.name) for image in images) and (
+        listing := paired_files(folder, images)
+    ):
+        apply_class_tables(listing, [path for path in others if path.name.lower() == "_classes.csv"])
+        return listing
+    return exported(folder, images, others)
+
+
+def _fixed_layouts(folder: Path) -> list[Listing]:
+    """Those at the shallowest level that has any data set."""
     level = [folder]
     for _ in range(SEARCH_DEPTH + 1):
-        if found := [listing for place in level if (listing := _recognise(place))]:
-            return found
+        found = {
+            place: next(filter(None, (layout(place) for layout in FIXED_LAYOUTS)), None) for place in level
+        }
+        plain = [
+            p
+            for p in level
+            if not found[p] and {IMAGE_WORDS, MASK_WORDS} <= {folder_role([n]) for n in subfolders(p)}
+        ]
+        listings = [listing for listing in found.values() if listing]
+        if listings and plain:
+            raise several_data_sets(folder, (relative(p, folder) for p in level if found[p] or p in plain))
+        if listings or plain:
+            return listings
         level = [
             below for place in level for below in subfolders(place).values() if os.access(below, os.R_OK)
         ]
     return []
 
 
-def paired_folders(folder: Path) -> Listing | None:
-    """`images/` with `masks/`, or with `masks/<structure>/`. Any subfolders of `images/` recur there."""
-    inside = subfolders(folder)
-    images = next((inside[name] for name in IMAGE_FOLDERS if name in inside), None)
-    mask_folders = [inside[name] for name in MASK_FOLDERS if name in inside]
-    if not images or not mask_folders:
-        return None
-    masks = mask_folders[0]
-    listing = Listing("images and masks", folder)
-    listing.notes += [f"{masks.name}/ is used, and {other.name}/ is not." for other in mask_folders[1:]]
-    listing.entries = [Entry(image) for image in listing.images_in(images)]
-    below = subfolders(masks)
-    homes = {UNNAMED: masks}
-    if below and not below.keys() & subfolders(images).keys() and not _files_in(masks):
-        homes = {structure_name(name): path for name, path in below.items()}
-        if len(homes) < len(below):
-            listing.problems.append(f"{masks}: two of its folders differ in punctuation only; rename one")
-    elif fold_case(folder.name).startswith("kvasir"):
-        homes = {"polyp": masks}
-        listing.layout, listing.channels, listing.mirror, listing.max_rotation = "Kvasir-SEG", 3, True, 180.0
-    for structure, home in homes.items():
-        files = listing.images_in(home)
-        nested = any(file.parent != home for file in files)
-        keys = {
-            path: fold_case("/".join([*path.parts[len(top.parts) : -1 if nested else 0], stem_key(path)]))
-            for top, paths in ((images, [entry.image for entry in listing.entries]), (home, files))
-            for path in paths
-        }
-        listing.add_masks(structure, files, keys.__getitem__)
-    return listing
-
-
-def side_by_side(folder: Path) -> Listing | None:
-    """`a.png` beside `a_mask.png`."""
-    keys = {stem_key(file) for file in _files_in(folder)}
-    owners = {MASK_SUFFIX.sub("", key) for key in keys if MASK_SUFFIX.search(key)} & keys
-    if not owners:
-        return None
-    listing, masks = Listing("images beside their masks", folder), []
-    for file in listing.images_in(folder):
-        if MASK_SUFFIX.search(stem_key(file)) and stem_key(file) not in owners:
-            masks.append(file)
-        else:
-            listing.entries.append(Entry(file))
-    listing.add_masks(UNNAMED, masks, lambda path: f"{path.parent}/{stem_key(path)}")
-    return listing
-
-
-def images_to_predict(folder: Path) -> list[Path]:
-    """All images in and below a folder. Of a labelled layout, only those in its folders of images."""
-    images = [file for file in walk(folder) if is_image(file)]
-    try:
-        listings = search(folder)
-    except InputError as error:
-        logger.warning("%s. All images in the folder are taken.", error)
-        return images
-    listed = {entry.image: entry for listing in listings for entry in listing.entries}
-    masks = {mask for entry in listed.values() for paths in entry.masks.values() for mask in paths}
-    roots, homes = {listing.root for listing in listings}, {image.parent for image in listed}
-
-    def is_wanted(file: Path) -> bool:
-        if roots.isdisjoint(file.parents) or file.parent.name == NNUNET_TEST_IMAGES:
-            return True
-        return file.parent in homes and file not in masks and not MASK_SUFFIX.search(stem_key(file))
-
-    wanted = list(dict.fromkeys([*listed, *filter(is_wanted, images)]))
-    if left_out := len(set(images).difference(wanted)):
-        logger.info("%d files are taken for the masks of labelled data, and are not predicted.", left_out)
-    return wanted
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return [path for path in children(folder) if image_suffix(path.name)]
-
-
-def _recognise(folder: Path) -> Listing | None:
-    for layout in (case_table, decathlon, nnunet, busi, isic, jsrt, paired_folders, side_by_side):
-        if listing := layout(folder):
-            return listing
-    return None
+def _joined(listings: list[Listing], folder: Path) -> Listing:
+    """The parts of one data set, each laid out in a folder of its own."""
+    first, *others = listings
+    places = [relative(listing.root, folder) for listing in listings]
+    parts = [part_of(place.split("/")) for place in places]
+    kinds = {
+        repr((own.layout, own.classes, own.channel_files, [*e.masks]))
+        for own in listings
+        for e in own.entries[:1]
+    }
+    if None in parts or len(kinds) > 1:
+        raise several_data_sets(folder, places)
+    for listing, part in zip(listings, parts, strict=True):
+        for entry in listing.entries:
+            entry.part = part
+    if description := find_file(first.root, "dataset.json"):
+        apply_description(first, description)
+    for other in others:
+        first.entries += other.entries
+        first.problems += other.problems
+        first.notes += [note for note in other.notes if note not in first.notes]
+        first.descriptions |= other.descriptions
+    first.root = common_folder(listing.root for listing in listings)
+    return first

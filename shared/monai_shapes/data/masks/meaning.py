@@ -1,171 +1,188 @@
-"""What the numbers in a set of mask files stand for. It is decided once, from all of them."""
+"""What the numbers in a set of mask files stand for. It is decided once, from all of them, or asked."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from .facts import EDGE_MARGIN, MaskFacts
-from .values import COLOUR, MAX_CLASSES, TINT_TOLERANCE, describe
+from ..questions import option, question, some
+from .doubts import CLASS_DOUBTS, Doubt, Masks, as_classes, class_name, classes_or_one, holding
+from .facts import EDGE_MARGIN
+from .labels import BACKGROUND, IGNORE, Declared, listed, resolve, spelled
+from .rules import DEFAULT_STRUCTURE, LabelMap, Meaning, Threshold
+from .values import COLOUR, MAX_CLASSES, TINT_TOLERANCE
 
-UNNAMED = ""  # the key of masks whose folder or column names no structure
-DEFAULT_STRUCTURE = "foreground"
 FULL_SCALES = {1, 255, 65535}
 MIN_SOFT_LEVELS = 3  # fewer levels along an edge may as well be thin classes
-WAY_OUT = (
-    "Save the masks with 0 and 255 only, or list each structure's values in a dataset.json "
-    'in the data set\'s folder: {"labels": {"lesion": [128, 255]}}'
-)
-
-Labels = dict[str, tuple[int, ...]]
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """One structure: the pixels above `level`. A file of 0 and 1 needs no threshold."""
+def decide_meaning(
+    masks: Masks, structure: str, labels: Declared | None, settled: Mapping[str, Any] | None = None
+) -> Meaning:
+    """The meaning of one structure's masks, or of UNNAMED ones. Raises InputError with problems or a question.
 
-    structure: str
-    level: int
-
-    @property
-    def structures(self) -> list[str]:
-        return [self.structure]
-
-    def select(self, values: np.ndarray, facts: MaskFacts) -> np.ndarray:
-        return (values > (self.level if facts.values[-1] > 1 or facts.lossy else 0))[None]
-
-    def __str__(self) -> str:
-        rule = f"above {self.level}, as the masks are noisy or soft-edged" if self.level else "that is not 0"
-        return f"{self.structure} is every mask value {rule}."
-
-
-@dataclass(frozen=True)
-class LabelMap:
-    """Each structure has its own values. In a lossy file, the nearest value counts."""
-
-    labels: Labels
-
-    @property
-    def structures(self) -> list[str]:
-        return [name for name in self.labels if name not in ("background", "ignore")]
-
-    @property
-    def known(self) -> list[int]:
-        return sorted({0}.union(*self.labels.values()))
-
-    def select(self, values: np.ndarray, facts: MaskFacts) -> np.ndarray:
-        if facts.lossy:
-            known = np.array(self.known)
-            values = known[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
-        return np.stack([np.isin(values, self.labels[name]) for name in self.structures])
-
-    def __str__(self) -> str:
-        meanings = (f"{name} is {_listed(self.labels[name])}" for name in self.structures)
-        return f"The masks are label maps: {'; '.join(meanings)}."
-
-
-Meaning = Threshold | LabelMap
-
-
-def decide_meaning(masks: Mapping[Path, MaskFacts], structure: str, labels: Labels | None) -> Meaning:
-    """The meaning of one structure's masks, or of UNNAMED ones. Raises InputError, a line for each doubt."""
+    `settled` holds the labels that were given for other structures, which an answer must repeat.
+    """
+    values = {value for facts in masks.values() for value in facts.values}
     if labels:
-        return _declared(masks, LabelMap(labels))
-    name = structure or DEFAULT_STRUCTURE
-    values = {value for facts in masks.values() for value in facts.values} - {0}
-    if not values:
+        return _declared(masks, LabelMap(resolve(labels, values)))
+    if values == {0} and structure != IGNORE:
+        name = structure or DEFAULT_STRUCTURE
         raise InputError(f"{next(iter(masks))}: it is empty, as are all {len(masks)} masks of {name}")
-    filling = {value for facts in masks.values() for value in facts.filling}
-    lossy = any(facts.lossy for facts in masks.values())
-    crisp = not lossy and all(len(set(facts.values) - {0}) <= 1 for facts in masks.values())
-    numbered = max(values) <= MAX_CLASSES
-    meaning: Meaning
-    if crisp and (structure or len(values) == 1 or values <= FULL_SCALES):
-        meaning = Threshold(name, 0)
-    elif lossy or (not numbered and len(values - filling) >= MIN_SOFT_LEVELS):
-        meaning = Threshold(name, _half_level(masks))
-    elif _is_noise(values, masks):
-        meaning = Threshold(name, max(values) // 2)
-    else:
-        meaning = _label_map(masks, structure, values, thin=set() if numbered else values - filling)
-    _require_dark_background(masks, meaning)
-    return meaning
+    found = _from_evidence(masks, structure, values - {0})
+    if isinstance(found, Meaning):
+        found = _framed(masks, structure, found) or found
+    if isinstance(found, Meaning):
+        return found
+    first, *others = found.paths
+    alike = f" (also {some(path.name for path in others)})" if others else ""
+    answers = {option("labels", {**(settled or {}), **own}): text for text, own in found.readings.items()}
+    raise question(f"{first}{alike}: {found.text}", answers)
 
 
-def _declared(masks: Mapping[Path, MaskFacts], meaning: LabelMap) -> LabelMap:
+def _declared(masks: Masks, meaning: LabelMap) -> LabelMap:
+    known = set(meaning.known)
+    ignored = set(meaning.labels.get(IGNORE, ()))
+    if twice := [name for name in meaning.structures if ignored.intersection(meaning.labels[name])]:
+        raise InputError(f"labels gives a value to both {twice[0]} and {IGNORE}")
     _stop_at(
-        f"{path}: it holds {_listed(unknown)}, but the labels are {_listed(meaning.known)}"
+        f"{path}: it holds {listed(unknown)}, but the labels are {listed(known)}"
         for path, facts in masks.items()
-        if not facts.lossy and (unknown := set(facts.values) - set(meaning.known))
+        if not facts.lossy and (unknown := set(facts.values) - known)
     )
     return meaning
 
 
-def _is_noise(values: set[int], masks: Mapping[Path, MaskFacts]) -> bool:
+def _from_evidence(masks: Masks, structure: str, values: set[int]) -> Meaning | Doubt:
+    name = structure or DEFAULT_STRUCTURE
+    filling = {value for facts in masks.values() for value in facts.filling}
+    lossy = any(facts.lossy for facts in masks.values())
+    crisp = not lossy and all(len(set(facts.values) - {0}) <= 1 for facts in masks.values())
+    if crisp and (structure or len(values) == 1 or values <= FULL_SCALES):
+        return Threshold(name, 0)
+    if lossy:
+        return _half_level(masks, structure)
+    thin = values - filling if max(values) > MAX_CLASSES else set()
+    if len(values) > MAX_CLASSES and len(thin) < len(values) / 2:
+        fullest = sorted(masks, key=lambda path: -len(masks[path].values))
+        readings = classes_or_one(values, structure)
+        if max(values) == 255:
+            readings["They are probabilities"] = _above(127, name)
+        return Doubt(fullest, f"the masks hold {len(values)} values, too many for classes.", readings)
+    if len(thin) >= MIN_SOFT_LEVELS and not _are_lines(masks, values, thin):
+        return _half_level(masks, structure)
+    if _is_noise(values, masks):
+        return Threshold(name, max(values) // 2)
+    return _label_map(masks, structure, values, thin)
+
+
+def _are_lines(masks: Masks, values: set[int], thin: set[int]) -> bool:
+    """Whether the thin values are classes of lines. The levels of a soft edge lie beside brighter ones."""
+    if len(values) > MAX_CLASSES or all(value <= 16 or value >= 239 for value in values if value < 256):
+        return max(values) >= COLOUR
+    detached = Counter(value for facts in masks.values() for value in facts.detached)
+    return thin == values or any(count > len(holding(masks, [v])) / 2 for v, count in detached.items())
+
+
+def _is_noise(values: set[int], masks: Masks) -> bool:
     """Whether the values are those of a JPEG of 0 and 255 that was saved again without loss."""
     near_ends = all(value <= 16 or 239 <= value <= 255 for value in values)
     return near_ends and any(len([v for v in facts.values if v >= 239]) > 2 for facts in masks.values())
 
 
-def _half_level(masks: Mapping[Path, MaskFacts]) -> int:
+def _above(level: int, name: str) -> dict[str, Any]:
+    return {BACKGROUND: f"0-{level}", name: f"{level + 1}-"}
+
+
+def _half_level(masks: Masks, structure: str) -> Meaning | Doubt:
     brightest = max(masks, key=lambda path: masks[path].values[-1])
-    peak = masks[brightest].values[-1]
+    peak, name = masks[brightest].values[-1], structure or DEFAULT_STRUCTURE
     if peak <= MAX_CLASSES:
         raise InputError(f"{brightest}: lossy compression has blurred its small values; save masks as PNG")
     if peak >= COLOUR:
-        raise InputError(f"{brightest}: its colours may be classes or a soft edge. {WAY_OUT}")
-    doubts = []
+        raise InputError(f"{brightest}: its colours may be classes or a soft edge; save it without smoothing")
+    greys = {}
     for path, facts in masks.items():
         regions = [v for v in facts.filling if EDGE_MARGIN < v / peak < 1 - EDGE_MARGIN]
-        faint = (1 - facts.lossy) < facts.values[-1] <= EDGE_MARGIN * peak
-        tints = np.subtract(facts.tint, masks[brightest].tint)
-        if regions or faint:
-            level = regions[len(regions) // 2] if regions else facts.values[-1]
-            doubts.append(f"{path}: the grey level {level} may be a class or part of a soft edge. {WAY_OUT}")
-        elif facts.values[-1] > 1 and np.abs(tints).max() > TINT_TOLERANCE:
-            doubts.append(f"{path}: its colour differs from that of {brightest.name}. {WAY_OUT}")
-    _stop_at(doubts)
-    return peak // 2
-
-
-def _label_map(masks: Mapping[Path, MaskFacts], structure: str, values: set[int], thin: set[int]) -> LabelMap:
+        if regions or (1 - facts.lossy) < facts.values[-1] <= EDGE_MARGIN * peak:
+            greys[path] = regions[len(regions) // 2] if regions else facts.values[-1]
+    if greys:
+        grey = next(iter(greys.values()))
+        low, high = min(greys.values()) // 2, (max(greys.values()) + peak) // 2
+        readings = {
+            "It is part of the structure": _above(low, name),
+            "The structure is what is brighter than half": _above(peak // 2, name),
+            "It is background": _above(high, name),
+        }
+        if not structure:
+            classes = {class_name(grey): f"{low + 1}-{high}", class_name(peak): f"{high + 1}-"}
+            readings["It is a class"] = {BACKGROUND: f"0-{low}"} | classes
+        return Doubt(list(greys), f"the grey level {grey} may be a class or part of a soft edge.", readings)
     _stop_at(
-        f"{path}: the value {_listed(found)} fills no region, so it may be a class or an edge. {WAY_OUT}"
+        f"{path}: its colour differs from that of {brightest.name}; save classes as PNG without smoothing"
         for path, facts in masks.items()
-        if (found := thin.intersection(facts.values))
+        if facts.values[-1] > 1
+        and np.abs(np.subtract(facts.tint, masks[brightest].tint)).max() > TINT_TOLERANCE
     )
-    fullest = max(masks, key=lambda path: len(masks[path].values))
-    if structure:
-        raise InputError(
-            f"{fullest}: a mask of {structure} holds {_listed(masks[fullest].values)}. {WAY_OUT}"
-        )
-    if len(values) > MAX_CLASSES:
-        raise InputError(f"{fullest}: the masks hold {len(values)} values, too many for classes. {WAY_OUT}")
+    return Threshold(name, peak // 2)
+
+
+def _label_map(masks: Masks, structure: str, values: set[int], thin: set[int]) -> Meaning | Doubt:
+    fullest = sorted(masks, key=lambda path: -len(masks[path].values))
     if not any(0 in facts.values for facts in masks.values()):
-        raise InputError(f"{fullest}: no mask holds 0 or black, so the background is unknown. {WAY_OUT}")
-    return LabelMap({f"label_{describe(value).lstrip('#')}": (value,) for value in sorted(values)})
+        text = "no mask holds 0 or black, so the background is unknown."
+        return Doubt(fullest, text, _other_background(masks, structure))
+    for find in CLASS_DOUBTS:
+        if doubt := find(masks, values, structure):
+            return doubt
+    readings = classes_or_one(values, structure)
+    if thin:
+        if rest := values - thin:
+            readings["It does not count"] = as_classes(rest, structure) | {IGNORE: spelled(thin)}
+            readings["It is background"] = as_classes(rest, structure) | {BACKGROUND: spelled({0} | thin)}
+        text = f"the value {listed(thin)} fills no region, so it may be a class or an edge."
+        return Doubt(holding(masks, thin), text, readings)
+    if structure:
+        top = max(values)
+        others = {BACKGROUND: spelled({0} | values - {top})}
+        readings[f"Only {listed([top])} marks it"] = as_classes([top], structure) | others
+        return Doubt(fullest, f"a mask of {structure} holds {listed(masks[fullest[0]].values)}.", readings)
+    return LabelMap({class_name(value): (value,) for value in sorted(values)})
 
 
-def _require_dark_background(masks: Mapping[Path, MaskFacts], meaning: Meaning) -> None:
+def _other_background(masks: Masks, structure: str) -> dict[str, dict[str, Any]]:
+    """The reading that the commonest value in the corners is the background."""
+    ground = Counter(value for facts in masks.values() for value in facts.corner_values).most_common(1)[0][0]
+    rest = {value for facts in masks.values() for value in facts.values} - {ground} or {0}
+    return {
+        f"{listed([ground])} is the background": {BACKGROUND: spelled([ground])} | as_classes(rest, structure)
+    }
+
+
+def _framed(masks: Masks, structure: str, meaning: Meaning) -> Doubt | None:
     framed = [
         path
         for path, facts in masks.items()
-        if meaning.select(np.array(facts.corner_values), facts).all(axis=1).any()
-    ]
-    if len(framed) > len(masks) / 2:
-        raise InputError(
-            f"{framed[0]}: it and {len(framed) - 1} more masks are set in all four corners, so the object "
-            'may be the black part. Say which in a dataset.json: {"labels": {"background": 255, "lesion": 0}}'
+        if any(
+            meaning.region(name, np.array(facts.corner_values), facts).all() for name in meaning.structures
         )
+    ]
+    if len(framed) <= len(masks) / 2:
+        return None
+    if isinstance(meaning, Threshold) and (level := meaning.level):
+        name = meaning.structure
+        readings = {"The object is black": {name: f"0-{level}", BACKGROUND: f"{level + 1}-"}}
+        readings["Black is the background"] = _above(level, name)
+    else:
+        values = {value for facts in masks.values() for value in facts.values} - {0}
+        readings = _other_background(masks, structure) | {
+            "Black is the background": as_classes(values, structure)
+        }
+    return Doubt(framed, "it is set in all four corners, so the object may be the black part.", readings)
 
 
-def _listed(values: Iterable[int]) -> str:
-    names = [describe(value) for value in sorted(values)]
-    return ", ".join(names if len(names) <= 8 else [*names[:6], "…", names[-1]])
-
-
-def _stop_at(doubts: Iterable[str]) -> None:
-    if message := "\n".join(doubts):
+def _stop_at(problems: Iterable[str]) -> None:
+    if message := "\n".join(problems):
         raise InputError(message)

@@ -1,5 +1,6 @@
 """Reading a mask file as one whole number per pixel. `meaning.py` says what the numbers stand for."""
 
+from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,8 @@ from ..formats.scan import Scan
 COLOUR = 1 << 24  # a colour's number is COLOUR + 0xRRGGBB; a grey level is its own number
 MAX_CLASSES = 32
 TINT_TOLERANCE = 0.3
+BAND_PIXELS = 1 << 21
+SQUARE = np.ones((3, 3), np.uint8)
 
 Tint = tuple[float, ...]
 WHITE: Tint = (1.0, 1.0, 1.0)
@@ -21,12 +24,12 @@ WHITE: Tint = (1.0, 1.0, 1.0)
 def read_values(path: Path, *, indexed: bool) -> tuple[np.ndarray, Tint, Scan]:
     """A mask's numbers (H, W), the colour of its paint if they are shades of one, and the decoded file.
 
-    With `indexed`, a coloured palette's indices are the numbers, rather than its colours.
+    With `indexed`, a palette's indices are the numbers, rather than its colours.
     """
     scan = read_scan(path)
     if scan.samples not in (1, 3):
         raise InputError(f"{path}: it has {scan.samples} channels, so it is not a mask")
-    if indexed and scan.indices is not None and scan.pixels.ndim == 3:
+    if indexed and scan.indices is not None:
         return np.ascontiguousarray(scan.indices, np.uint8), WHITE, scan
     values, tint = _whole_numbers(scan.pixels, path), WHITE
     if scan.alpha is not None and scan.alpha.min() < scan.alpha.max():
@@ -38,18 +41,49 @@ def read_values(path: Path, *, indexed: bool) -> tuple[np.ndarray, Tint, Scan]:
     return values.astype(np.uint8 if values.max() < 256 else np.int32, copy=False), tint, scan
 
 
-def distinct(values: np.ndarray) -> list[int]:
-    if values.dtype == np.uint8:
-        return np.flatnonzero(cv2.calcHist([values], [0], None, [256], [0, 256])).tolist()
-    flat = values.ravel()
-    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()  # one value for each run
+def bands(values: np.ndarray) -> list[slice]:
+    """Rows to work on at a time, so that no step takes a multiple of a large mask's memory."""
+    rows = max(1, BAND_PIXELS // values.shape[1])
+    return [slice(start, start + rows) for start in range(0, len(values), rows)]
+
+
+def areas(values: np.ndarray) -> dict[int, int]:
+    """The number of pixels of each value, in rising order of the values."""
+    counts: Counter[int] = Counter()
+    for band in bands(values):
+        flat = values[band].reshape(1, -1)
+        if values.dtype == np.uint8:
+            sums = cv2.calcHist([flat], [0], None, [256], [0, 256]).ravel()
+            found = np.flatnonzero(sums)
+            sums = sums[found]
+        else:
+            starts = np.append(0, 1 + np.flatnonzero(flat[0, 1:] != flat[0, :-1]))  # of runs of one value
+            found, runs = np.unique(flat[0, starts], return_inverse=True)
+            sums = np.bincount(runs, np.diff(starts, append=flat.size))
+        counts.update(dict(zip(found.tolist(), sums.astype(int).tolist(), strict=True)))
+    return dict(sorted(counts.items()))
 
 
 def filling_values(values: np.ndarray, *, tolerance: int) -> list[int]:
     """The values that fill a 3 × 3 patch somewhere: those of regions, not of edges."""
-    image = values if values.dtype == np.uint8 else values.astype(np.float64)
-    inside = values[cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= tolerance]
-    return distinct(inside) if inside.size else []
+    found: set[int] = set()
+    for band in bands(values):
+        above = min(band.start, 1)
+        padded = values[band.start - above : band.stop + 1]
+        image = padded if values.dtype == np.uint8 else padded.astype(np.float64)
+        flat = (
+            cv2.morphologyEx(image, cv2.MORPH_GRADIENT, SQUARE)[above:][: band.stop - band.start] <= tolerance
+        )
+        if flat.any():
+            found.update(areas(values[band][flat][None]))
+    return sorted(found)
+
+
+def is_flat(values: np.ndarray) -> bool:
+    """Whether it is made of regions of one value each, as a map of many numbered objects is."""
+    rows = values[:: max(1, len(values) // 256)]
+    inside = rows[:, 1:] != 0
+    return bool(np.count_nonzero((rows[:, 1:] == rows[:, :-1]) & inside) >= 0.6 * np.count_nonzero(inside))
 
 
 def is_photograph(values: np.ndarray) -> bool:
@@ -74,29 +108,39 @@ def _whole_numbers(pixels: np.ndarray, path: Path) -> np.ndarray:
 
 def _on_black(values: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """What is painted on a transparent layer. Black paint counts if there is no other."""
-    opacity = alpha / np.float32(alpha.max())
-    painted = np.rint(values * (opacity[..., None] if values.ndim == 3 else opacity)).astype(values.dtype)
-    return painted if painted.any() else np.rint(255 * opacity).astype(np.uint8)
+    full, painted = np.float32(alpha.max()), np.empty(values.shape, values.dtype)
+    for band in bands(values):
+        opacity = alpha[band] / full
+        painted[band] = np.rint(values[band] * (opacity[..., None] if values.ndim == 3 else opacity))
+    if painted.any():
+        return painted
+    return np.concatenate([np.rint(255 * (alpha[band] / full)).astype(np.uint8) for band in bands(alpha)])
 
 
 def _colour_numbers(colours: np.ndarray, path: Path, *, lossy: bool) -> tuple[np.ndarray, Tint]:
-    red, green, blue = np.moveaxis(colours >> (8 if colours.max() > 255 else 0), 2, 0).astype(np.int32)
-    numbers = np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue)
-    levels = distinct(numbers)
-    tints = np.array(
-        [[level >> 16 & 255, level >> 8 & 255, level & 255] for level in levels if level >= COLOUR]
-    )
-    if not len(tints):
+    if colours.max() > 255:
+        colours = colours >> 8
+    colours, numbers = colours.astype(np.uint8, copy=False), np.empty(colours.shape[:2], np.int32)
+    for band in bands(colours):
+        red, green, blue = np.moveaxis(colours[band], 2, 0).astype(np.int32)
+        numbers[band] = np.where(
+            (red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue
+        )
+    counts = areas(numbers)
+    levels = np.array(list(counts))
+    if levels[-1] < COLOUR:
         return numbers, WHITE
-    # Shades of one colour that fill no region are that colour's soft edge.
-    one_tint = np.ptp(tints / tints.max(axis=1, keepdims=True), axis=0).max() < TINT_TOLERANCE
-    soft = one_tint and len(levels) - len(filling_values(numbers, tolerance=0)) > 3
-    if not (lossy or soft or len(levels) > MAX_CLASSES + 1):
-        return numbers, WHITE
-    brightness = np.maximum(np.maximum(red, green), blue)
-    bright = brightness > 0.75 * brightness.max()
-    paint = np.stack([red[bright], green[bright], blue[bright]], axis=1) / brightness[bright, None]
-    tint = np.median(paint, axis=0)
-    if np.mean(np.abs(paint - tint).max(axis=1) > TINT_TOLERANCE) > 0.02:
+    shown = np.where(levels[:, None] >= COLOUR, levels[:, None] >> [16, 8, 0] & 255, levels[:, None])
+    brightness = shown.max(axis=1)
+    paints = shown / np.maximum(brightness, 1)[:, None]
+    if not lossy:
+        # Shades of one colour that fill no region are that colour's soft edge.
+        one_tint = np.ptp(paints[levels >= COLOUR], axis=0).max() < TINT_TOLERANCE
+        edges = len(levels) - len(filling_values(numbers, tolerance=0))
+        if not (one_tint and edges > 3) and (len(levels) <= MAX_CLASSES + 1 or edges < len(levels) / 4):
+            return numbers, WHITE
+    weights = np.array(list(counts.values())) * (brightness > 0.75 * brightness.max())
+    tint = paints[weights.argmax()]
+    if weights[np.abs(paints - tint).max(axis=1) > TINT_TOLERANCE].sum() > 0.02 * weights.sum():
         raise InputError(f"{path}: its colours blend into each other; save it as a PNG without smoothing")
-    return brightness, tuple(tint.tolist())
+    return np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2]), tuple(tint.tolist())

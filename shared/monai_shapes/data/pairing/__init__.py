@@ -1,0 +1,1 @@
+"""Pairing images with masks in folders that no table describes."""
