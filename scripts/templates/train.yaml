@@ -2,7 +2,7 @@
 imports: [$import monai_shapes]
 
 {{ options("dataset_dir", output_dir="runs/" ~ bundle) }}
-{{ options("fold", "folds", "split", "split_seed", "seed") }}
+{{ options("fold", "folds", "split", "split_seed", "seed", "train_cases") }}
 
 {{ options("labels", "masks", "fill_outlines", "group_by", "include_normal", "window") }}
 
@@ -23,7 +23,7 @@ epochs: >-
 
 {{ options("conformal_prob", "conformal_alpha", mirror="$@data.mirror", max_rotation="$@data.max_rotation") }}
 {{ options(flip_averaging='$@mirror and @recipe.get("flip_averaging", False)', shape_loss=shape_loss | default("none")) }}
-{{ options("shape_weight") }}
+{{ options("shape_weight", "shape_share") }}
 
 {{ options(device="$monai_shapes.default_device()") }}
 {{ options("precision", "upload_pictures", "in_place", bundle_root="$monai_shapes.bundle_folder()") }}

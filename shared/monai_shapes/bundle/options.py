@@ -101,6 +101,9 @@ class TrainingOptions(DeviceOptions, SplitOptions):
         incidental=True,
     )
     seed: int = option(0, "Seeds training", ge=0)
+    train_cases: int | None = option(
+        None, "Train each fold on this many of its cases, in whole groups", otherwise="all", ge=1
+    )
     preset: str = option("auto", "The size of the network and its schedule; auto chooses by the data")
     image_size: int | None = option(
         None,
@@ -143,6 +146,9 @@ class TrainingOptions(DeviceOptions, SplitOptions):
     )
     shape_loss: Literal["none", "hbsn", "exact"] = option("none", "The shape loss: none, hbsn or exact")
     shape_weight: float = option(0.05, "The shape loss's weight λ", ge=0, le=1000)
+    shape_share: float | None = option(
+        None, "In place of shape_weight: the shape loss's share of the gradient", gt=0, lt=1
+    )
     precision: Literal["auto", "float32", "bfloat16"] = option(
         "auto", "Of training; auto takes bfloat16 where it is native and suits the network", incidental=True
     )
