@@ -24,13 +24,14 @@ deep_prior: true
 mean_evolution: true # MFE and the background's moving average
 initial_velocity: zero # or one, sine, curvature
 max_time_step: $@recipe["max_time_step"]
+start_noise: 0.0 # added to the first level set in training, so that the flow learns to mend errors
 {% endblock %}
 {% block network %}
   encoder: "@encoder"
 {% for name in "widths features token_grid denoiser_width denoiser_dilation heaviside heaviside_width".split() %}
   {{ name }}: $@recipe["{{ name }}"]
 {% endfor %}
-{% for name in "max_time_step stages hyperbolic damping deep_prior mean_evolution initial_velocity".split() %}
+{% for name in "max_time_step stages hyperbolic damping deep_prior mean_evolution initial_velocity start_noise".split() %}
   {{ name }}: "@{{ name }}"
 {% endfor %}
 {% endblock %}

@@ -12,6 +12,8 @@
 
 variant: lrm3 # a row of the paper's Table 3: baseline, dcm, asm, lrm1, lrm2 or lrm3
 clusters: null # left out: the paper's rule
+final_mask: mask # or contour: the filled contour, which is always one solid object
+contour_share: null # the contour losses' share of the gradient; left out: the paper's weights of 1
 points: null # left out: 64 for compact, 128 for paper
 {% endblock %}
 {% block network %}
@@ -19,7 +21,9 @@ points: null # left out: 64 for compact, 128 for paper
   variant: "@variant"
   clusters: "@clusters"
   points: "@points"
+  final_mask: "@final_mask"
 {% endblock %}
+{% block loss %}, contour_share: "@contour_share"{% endblock %}
 {% block optimizer %}
   weight_decay: $@recipe["weight_decay"]
   decoupled_weight_decay: $@recipe["adamw"]

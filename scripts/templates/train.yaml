@@ -15,7 +15,8 @@ recipe: $@presets.get(@preset, @presets["compact"])
 {% endblock %}
 {{ options("image_size", batch_size='$@recipe["batch_size"]', lr='$@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"])') }}
 epochs: >-
-  $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
+  $@recipe.get("epochs") or monai_shapes.epochs_for(
+  (1.25 * @train_cases if @train_cases else len(@data.cases)) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
 {{ options(val_interval="$max(1, @epochs // 5)") }}
 {{ options("pretrained", "init_from") }}
@@ -61,9 +62,10 @@ network: >-
   frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.{{ loss | default("DiceBCELoss") }}, batch: $@plan.scale is not None}
+  loss: {_target_: monai_shapes.{{ loss | default("DiceBCELoss") }}, batch: $@plan.scale is not None{% block loss %}{% endblock %}}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
+  shape_share: "@shape_share"
 optimizer:
   _target_: torch.optim.{{ optimizer | default("AdamW") }}
   params: >-
@@ -83,7 +85,7 @@ train:
     max_rotation: "@max_rotation"
   dataset:
     _target_: monai_shapes.GridDataset
-    data: $monai_shapes.training_rows(@splits, @fold)
+    data: $monai_shapes.training_rows(@splits, @fold, cases=@train_cases, seed=@seed)
     source: "@data"
     plan: "@plan"
   dataloader: $monai_shapes.shuffled_loader(@train#dataset, batch_size=@batch_size, seed=@seed)

@@ -8,6 +8,7 @@ folds: 5 # How many folds
 split: grouped # grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own
 split_seed: 0 # Seeds the folds
 seed: 0 # Seeds training
+train_cases: null # Train each fold on this many of its cases, in whole groups
 
 labels: null # Names and mask values, such as {"lesion": 1, "ignore": 255}
 masks: null # Which set of masks: a folder's name or a file name's ending
@@ -37,7 +38,8 @@ image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
 lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
-  $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
+  $@recipe.get("epochs") or monai_shapes.epochs_for(
+  (1.25 * @train_cases if @train_cases else len(@data.cases)) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
 val_interval: $max(1, @epochs // 5) # Epochs between the points of the held-out curve
 pretrained: true # The encoder's weights: True for the hub's, a file, or False
@@ -50,6 +52,7 @@ max_rotation: $@data.max_rotation # The largest rotation, in degrees
 flip_averaging: $@mirror and @recipe.get("flip_averaging", False) # Test-time augmentation: average with the mirrored image. Needs mirror
 shape_loss: none # The shape loss: none, hbsn or exact
 shape_weight: 0.05 # The shape loss's weight λ
+shape_share: null # In place of shape_weight: the shape loss's share of the gradient
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 precision: auto # Of training; auto takes bfloat16 where it is native and suits the network
@@ -94,6 +97,7 @@ loss:
   loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
+  shape_share: "@shape_share"
 optimizer:
   _target_: torch.optim.AdamW
   params: >-
@@ -112,7 +116,7 @@ train:
     max_rotation: "@max_rotation"
   dataset:
     _target_: monai_shapes.GridDataset
-    data: $monai_shapes.training_rows(@splits, @fold)
+    data: $monai_shapes.training_rows(@splits, @fold, cases=@train_cases, seed=@seed)
     source: "@data"
     plan: "@plan"
   dataloader: $monai_shapes.shuffled_loader(@train#dataset, batch_size=@batch_size, seed=@seed)

@@ -1,6 +1,7 @@
 """SPGNet's hybrid loss."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from ..geometry.landmarks import mask_landmarks
 from ..geometry.shape_model import nearest_cluster
 from .dice_bce import DiceBCELoss, whole_outlines
+from .shares import GradientShare
 
 
 def contour_loss(contours: Tensor, shapes: np.ndarray) -> Tensor:
@@ -32,17 +34,24 @@ class SPGNetLoss(nn.Module):
     """Dice + CE + `cluster_weight` · BCE(c, C) + `contour_weight` · Σₜ L1(Lᵗ, L), on SPGNet's outputs.
 
     Targets are traced from the label as it is given, so they follow any augmentation. An absent structure
-    counts for the mask only.
+    counts for the mask only. With a `contour_share`, the last two terms are scaled to that share of the
+    gradient in the encoder.
     """
 
     def __init__(
-        self, *, cluster_weight: float = 1.0, contour_weight: float = 1.0, batch: bool = False
+        self,
+        *,
+        cluster_weight: float = 1.0,
+        contour_weight: float = 1.0,
+        contour_share: float | None = None,
+        batch: bool = False,
     ) -> None:
         super().__init__()
         self.cluster_weight, self.contour_weight = cluster_weight, contour_weight
+        self.share = None if contour_share is None else GradientShare(contour_share)
         self.segmentation = DiceBCELoss(batch=batch)
 
-    def forward(self, outputs: Mapping[str, Tensor], label: Tensor) -> Tensor:
+    def forward(self, outputs: Mapping[str, Any], label: Tensor) -> Tensor:
         outputs = convert_to_tensor(outputs)  # A MetaTensor cannot be indexed by an array.
         loss = self.segmentation(outputs["logits"].float(), label)
         if "contours" not in outputs:
@@ -60,4 +69,6 @@ class SPGNetLoss(nn.Module):
                 * cluster_loss(outputs["class_logits"][present, structure], shapes, means)
             )
         per_shape = torch.cat(terms)
-        return loss + per_shape.sum() / max(len(per_shape), 1)
+        shape_loss = per_shape.sum() / max(len(per_shape), 1)
+        weight = self.share(loss, shape_loss, at=outputs["shared"].features) if self.share else 1
+        return loss + weight * shape_loss

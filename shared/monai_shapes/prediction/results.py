@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ..data.formats.reading import channel_paths
 from ..data.inspection import DETACHED_HEADERS
-from ..data.layouts.listing import fold_case, stem
+from ..data.layouts.names import fold_case, stem
 from ..data.store import digest, in_threads
 from ..errors import InputError
 from ..files import read_json, write_json

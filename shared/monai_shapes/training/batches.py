@@ -13,14 +13,28 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from ..data.cache import Views
 from ..data.cases import LabelledData
 from ..data.plan import Plan, whole_image
+from ..data.store import digest
+from ..errors import InputError
 from ..networks.hardware import rank, world_size
 from ..prediction.tiles import padded_to
 
 FOREGROUND_TILES = 0.5  # the share of tiles that are placed on a structure
 
 
-def training_rows(splits: pd.DataFrame, fold: int | str) -> list[int]:
-    return np.flatnonzero(splits["fold"] != fold).tolist()
+def training_rows(
+    splits: pd.DataFrame, fold: int | str, *, cases: int | None = None, seed: int = 0
+) -> list[int]:
+    """All outside the fold; or whole groups, in an order that the seed decides, as far as they fit in `cases`."""
+    rows = np.flatnonzero(splits["fold"] != fold)
+    if cases is None:
+        return rows.tolist()
+    groups = pd.Series(rows).groupby(splits["group"].to_numpy()[rows]).agg(list)
+    if not (smallest := groups.map(len).min()) <= cases <= len(rows):
+        raise InputError(f"`train_cases` must be from {smallest} to {len(rows)} in fold {fold}, not {cases}.")
+    chosen: list[int] = []
+    for _, members in sorted(groups.items(), key=lambda group: digest(seed, group[0])):
+        chosen += members if len(chosen) + len(members) <= cases else []
+    return sorted(map(int, chosen))
 
 
 def held_out_rows(splits: pd.DataFrame, fold: int | str) -> list[int]:

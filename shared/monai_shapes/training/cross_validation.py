@@ -33,7 +33,7 @@ from ..reports.summary import closing_table, closing_text
 from ..run_folder.records import describe_data, new_record
 from ..run_folder.run import Run, read_summary
 from ..version import FORMAT_VERSION
-from .batches import held_out_rows
+from .batches import held_out_rows, training_rows
 from .evaluation import TEST_FOLDER, score_bundle
 from .fold import FoldTraining, without_validation
 from .recipe import settled, shape_notes
@@ -66,6 +66,8 @@ class CrossValidation:
         if self.is_scored:
             self._refuse_leak()
         self.splits = self._splits()
+        for fold in self.every_fold:
+            training_rows(self.splits, fold, cases=self.config.given("train_cases"))  # It may refuse.
 
     def option(self, name: str) -> Any:
         return self.parser.get_parsed_content(name)

@@ -21,6 +21,7 @@ from ..bundle.config import Config
 from ..bundle.export import find_bundle
 from ..bundle.weights import weight_files
 from ..errors import InputError
+from ..losses.shares import GradientShare
 from ..losses.with_shape import WithShapeLoss
 from ..networks.encoder import TransformerEncoder
 from ..networks.hardware import keep_freed_memory, rank, world_size
@@ -32,8 +33,7 @@ from .batches import GridDataset
 logger = logging.getLogger(__name__)
 
 SECONDS_TO_ESTIMATE = 15
-# A checkpoint that takes longer than this to save is only saved often enough to cost a twentieth of the time.
-SLOW_SAVE_SECONDS, SAVING_SHARE = 0.2, 0.05
+SAVING_SHARE = 0.1  # of the time, at most: with a few cases an epoch is quicker than a checkpoint
 
 
 def prepare_network(
@@ -98,6 +98,7 @@ class FoldTraining:
             return
         keep_freed_memory()
         self.trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
+        self.trainer.add_event_handler(Events.ITERATION_STARTED, self._warm_up_losses)
         self.trainer.add_event_handler(Events.ITERATION_COMPLETED, self._count_step)
         self.trainer.add_event_handler(Events.EPOCH_COMPLETED, self._finish_epoch)
         with tqdm(
@@ -133,6 +134,12 @@ class FoldTraining:
         self.losses: list[torch.Tensor] = []
         self.started = time.perf_counter()
 
+    def _warm_up_losses(self) -> None:
+        loss = self.trainer.loss_function
+        for part in loss.modules() if isinstance(loss, nn.Module) else ():
+            if isinstance(part, GradientShare):
+                part.progress = self.trainer.state.iteration / self.progress.total
+
     def _count_step(self) -> None:
         self.losses.append(self.trainer.state.output["loss"].detach())
         self.progress.update()
@@ -154,26 +161,29 @@ class FoldTraining:
         self.folds_left = 0
 
     def _finish_epoch(self) -> None:
-        row = self._measure_epoch()
-        weights = self.network.state_dict()
-        if not (np.isfinite(row["loss"]) and all(tensor.isfinite().all() for tensor in weights.values())):
-            raise InputError(
-                f"{self.title}: training diverged in epoch {row['epoch']}: the loss or the weights are NaN "
-                "or infinite. Lower `lr` or `shape_weight`, and use a new `output_dir`."
-            )
-        self.history.append(row)
+        self.history.append(row := self._measure_epoch())
         self.progress.set_postfix(
             {name: row[name] for name in ("loss", "val_dice") if name in row}, refresh=False
         )
-        is_last, started = row["epoch"] == self.trainer.state.max_epochs, time.perf_counter()
-        if rank() == 0 and (is_last or started >= self.next_save):
+        is_due = row["epoch"] == self.trainer.state.max_epochs or time.perf_counter() >= self.next_save
+        if is_due or not np.isfinite(row["loss"]):
+            self._save()
+
+    def _save(self) -> None:
+        started, weights = time.perf_counter(), self.network.state_dict()
+        is_finite = torch.stack([tensor.isfinite().all() for tensor in weights.values()]).all()
+        if not (is_finite and np.isfinite(self.history[-1]["loss"])):
+            raise InputError(
+                f"{self.title}: training diverged in epoch {len(self.history)}: the loss or the weights are "
+                "NaN or infinite. Lower `lr` or `shape_weight`, and use a new `output_dir`."
+            )
+        if rank() == 0:
             optimizer = self.trainer.optimizer.state_dict()
             save_tensors(
                 {"network": weights, "optimizer": optimizer, "history": self.history}, self.checkpoint
             )
             self._write_history()
-            if (seconds := time.perf_counter() - started) > SLOW_SAVE_SECONDS:
-                self.next_save = started + seconds / SAVING_SHARE
+        self.next_save = started + (time.perf_counter() - started) / SAVING_SHARE
 
     def _measure_epoch(self) -> dict[str, Any]:
         epoch = self.trainer.state.epoch

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..networks.encoder import Encoder, TransformerEncoder
 
 
-def epochs_for(cases: int, *, at_100_cases: int, least_steps: int = 0, batch_size: int = 8) -> int:
+def epochs_for(cases: float, *, at_100_cases: int, least_steps: int = 0, batch_size: int = 8) -> int:
     """More data needs more steps but fewer passes: the epochs fall with the square root of its size.
 
     A handful of cases still gets about `least_steps`. Each of an epoch's tiles counts as a case.

@@ -48,6 +48,7 @@ class BatchAugmentation(Randomizable, Transform):
     Args:
         conformal_prob: how often a sample is warped.
         conformal_alpha: the largest |α|.
+        conformal_rotation: the largest rotation of a warp's disc, if not `max_rotation`. The paper's is 180.
         mirror: swap left and right in half the samples.
         max_rotation: the largest turn either way, in degrees; 180 allows any.
         max_shift: as a fraction of the side.
@@ -61,6 +62,7 @@ class BatchAugmentation(Randomizable, Transform):
         *,
         conformal_prob: float = 0.5,
         conformal_alpha: float = 0.3,
+        conformal_rotation: float | None = None,
         mirror: bool = False,
         max_rotation: float = 15.0,
         max_shift: float = 0.08,
@@ -76,7 +78,8 @@ class BatchAugmentation(Randomizable, Transform):
             raise InputError(f"mirror must be True or False, not {mirror!r}.")
         require_between(0, 1, conformal_prob=conformal_prob, max_shift=max_shift)
         require_between(0, LARGEST_ALPHA, conformal_alpha=conformal_alpha)
-        require_between(0, 180, max_rotation=max_rotation)
+        self.conformal_rotation = max_rotation if conformal_rotation is None else conformal_rotation
+        require_between(0, 180, max_rotation=max_rotation, conformal_rotation=self.conformal_rotation)
         require_between(1, 10, max_scale=max_scale, max_aspect=max_aspect, max_gamma=max_gamma)
         require_between(1, 10, max_contrast=max_contrast, max_brightness=max_brightness)
         require_between(1, 10, max_saturation=max_saturation, max_tint=max_tint)
@@ -103,9 +106,8 @@ class BatchAugmentation(Randomizable, Transform):
 
     def _draw_moves(self, count: int) -> Moves:
         warped = self.R.random(count) < self.conformal_prob
-        alpha, angle = draw_warps(
-            self.R, count, max_alpha=self.conformal_alpha, max_rotation=self.max_rotation
-        )
+        rotations = np.where(warped, self.conformal_rotation, self.max_rotation)
+        alpha, angle = draw_warps(self.R, count, max_alpha=self.conformal_alpha, max_rotation=rotations)
         side = np.where((self.R.random(count) < 0.5) & self.mirror, -1, 1)
         scale, aspect = self._factors(self.max_scale, count), np.sqrt(self._factors(self.max_aspect, count))
         stretch = np.stack([side * scale * aspect, scale / aspect], axis=1)

@@ -32,7 +32,7 @@ def require_between(low: float, high: float, **options: float) -> None:
 
 
 def draw_warps(
-    rng: np.random.RandomState, count: int, *, max_alpha: float, max_rotation: float
+    rng: np.random.RandomState, count: int, *, max_alpha: float, max_rotation: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """α evenly over the disc of radius `max_alpha`, and radians evenly within ±`max_rotation` degrees."""
     area, direction, turn = rng.random((3, count))

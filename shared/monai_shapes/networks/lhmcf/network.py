@@ -18,6 +18,8 @@ from .region_means import MeanEvolution, Memory
 from .stage import FlowState, Stage
 from .velocity import InitialVelocity
 
+NOISE_GRID = 8
+
 
 class LHMCFNet(Segmenter):
     """Predicts a level set φ⁰ per structure, then moves it by φₜₜ + βφₜ = |∇φ|(μκ − data term + αR).
@@ -38,6 +40,8 @@ class LHMCFNet(Segmenter):
         deep_prior: False drops αR.
         mean_evolution: False drops MFE and the moving average, leaving the plain region means.
         initial_velocity: "zero", "one", "sine" or "curvature".
+        start_noise: in training, the flow starts from φ⁰ plus smooth noise of this size. On the images that
+            it has learned, φ⁰ alone leaves the flow no errors to practise on.
     """
 
     def __init__(
@@ -61,6 +65,7 @@ class LHMCFNet(Segmenter):
         deep_prior: bool = True,
         mean_evolution: bool = True,
         initial_velocity: str = "zero",
+        start_noise: float = 0.0,
         full_resolution: bool = False,
     ) -> None:
         super().__init__()
@@ -75,7 +80,7 @@ class LHMCFNet(Segmenter):
         if not hyperbolic and (damping is not None or initial_velocity != "zero"):
             raise InputError("The parabolic flow has no `damping` and no `initial_velocity` to choose.")
 
-        self.token_grid = token_grid
+        self.token_grid, self.start_noise = token_grid, start_noise
         self.heaviside = heaviside
         self.heaviside_width = heaviside_width
         self.initial_velocity = InitialVelocity(initial_velocity)
@@ -120,14 +125,20 @@ class LHMCFNet(Segmenter):
     def evolve(self, features: Tensor) -> list[Tensor]:
         """φ⁰ to φᴷ on the features' grid. Always in float32: half precision ruins second differences."""
         with torch.autocast(features.device.type, enabled=False):
-            states = [self.initial_state(features)]
+            # φ has to span many cells. At length √D, not 1, the features let small weights do that.
+            first = self.head(features * math.sqrt(self.head.in_channels))
+            states = [self.initial_state(self.disturbed(first), features)]
             for stage in self.stages:
                 states.append(stage(states[-1], self.mask_logits(states[-1].phi), features))
-        return [state.phi for state in states]
+        return [first, *(state.phi for state in states[1:])]
 
-    def initial_state(self, features: Tensor) -> FlowState:
-        # φ has to span many cells. At length √D, not 1, the features let small weights do that.
-        phi = self.head(features * math.sqrt(self.head.in_channels))
+    def disturbed(self, phi: Tensor) -> Tensor:
+        if not (self.training and self.start_noise):
+            return phi
+        sizes = self.start_noise * torch.rand_like(phi[:, :, :1, :1])
+        return phi + sizes * resize_like(phi.new_empty(*phi.shape[:2], NOISE_GRID, NOISE_GRID).normal_(), phi)
+
+    def initial_state(self, phi: Tensor, features: Tensor) -> FlowState:
         logits = self.mask_logits(phi)
         tokens = grid_means(features, logits.sigmoid(), self.token_grid)
         background = masked_means(features, (-logits).sigmoid())

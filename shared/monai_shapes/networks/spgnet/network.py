@@ -1,6 +1,8 @@
 """The two paths, put together."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,7 +77,8 @@ class SPGNet(Segmenter):
     """Predicts each structure's mask, and its contour from a statistical shape model.
 
     `variant` is a row of the paper's Table 3. `clusters` replaces the paper's rule for their number, and
-    `points` replaces the preset's. In eval mode `forward` gives logits, and skips the contour.
+    `points` replaces the preset's. In eval mode `forward` gives the logits of the `final_mask`: the
+    segmentation path's "mask", which skips the contour, or the filled "contour".
     """
 
     def __init__(
@@ -88,13 +91,19 @@ class SPGNet(Segmenter):
         variant: str = "lrm3",
         clusters: int | None = None,
         points: int | None = None,
+        final_mask: str = "mask",
         full_resolution: bool = False,
     ) -> None:
         super().__init__()
-        for option, value, choices in (("preset", preset, tuple(PRESETS)), ("variant", variant, VARIANTS)):
+        for option, value, choices in (
+            ("preset", preset, tuple(PRESETS)),
+            ("variant", variant, VARIANTS),
+            ("final_mask", final_mask, ("mask",) if variant in VARIANTS[:2] else ("mask", "contour")),
+        ):
             if value not in choices:
                 raise InputError(f"`{option}` must be one of {', '.join(choices)}, not {value!r}.")
         design, row = PRESETS[preset], VARIANTS.index(variant)
+        self.final_mask = final_mask
         self.path = (
             PretrainedPath(
                 design.encoder,
@@ -128,8 +137,10 @@ class SPGNet(Segmenter):
         if self.contour_head is not None:
             self.contour_head.priors.fit(labels)
 
-    def forward(self, image: Tensor) -> Tensor | dict[str, Tensor]:
-        return self._outputs(image) if self.training else self._segment(image)[0]
+    def forward(self, image: Tensor) -> Tensor | dict[str, Any]:
+        if self.training:
+            return self._outputs(image)
+        return self._segment(image)[0] if self.final_mask == "mask" else self._filled_contours(image)
 
     def contours(self, image: Tensor) -> Tensor:
         """`(B, S, P, 2)`: x, y in fractions of the width and height, with 0 and 1 at the image's outer edges.
@@ -141,21 +152,31 @@ class SPGNet(Segmenter):
         return self._outputs(image)["contours"][-1].clamp(0, 1)
 
     def readouts(self, image: Tensor) -> dict[str, Tensor]:
-        """The filled contour, the paper's SPGNet-shape. It is empty wherever the mask is."""
-        if self.contour_head is None:
-            return {}
+        """Whichever is not the final mask."""
+        if self.final_mask == "contour":
+            return {"mask": self._segment(image)[0]}
+        return {"contour": self._filled_contours(image)} if self.contour_head else {}
+
+    def _filled_contours(self, image: Tensor) -> Tensor:
+        """The paper's SPGNet-shape, as logits. It is empty wherever the mask is."""
         outputs = self._outputs(image)
         found = outputs["logits"].amax((2, 3), keepdim=True) > 0
         coverage = polygon_coverage(outputs["contours"][-1].detach(), *image.shape[-2:])
-        return {"contour": EDGE_STEEPNESS * (torch.where(found, coverage, 0) - 0.5)}
+        return EDGE_STEEPNESS * (torch.where(found, coverage, 0) - 0.5)
 
-    def _outputs(self, image: Tensor) -> dict[str, Tensor]:
+    def _outputs(self, image: Tensor) -> dict[str, Any]:
         logits, features, shape_features = self._segment(image)
         if self.contour_head is None:
             return {"logits": logits}
         class_logits, contours = self.contour_head(image, features, shape_features, logits)
-        means = self.contour_head.priors.means
-        return {"logits": logits, "class_logits": class_logits, "contours": contours, "cluster_means": means}
+        return {
+            "logits": logits,
+            "class_logits": class_logits,
+            "contours": contours,
+            "cluster_means": self.contour_head.priors.means,
+            # In a wrapper, since autocast's undoing and DDP would put copies in a bare tensor's place.
+            "shared": SimpleNamespace(features=features[2:3]),
+        }
 
     def _segment(self, image: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
         """The logits, the segmentation encoder's features, and the shape encoder's last."""
