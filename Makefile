@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-full benchmark
+.PHONY: install demo generated test test-full benchmark
 
 install: .venv/installed
 
@@ -14,10 +14,14 @@ demo: install
 	$(BIN)/python -m monai.bundle run training --config_file bundles/conformal_unet/configs/train.yaml \
 		--output_dir runs/demo --pretrained False --image_size 64 --epochs 20
 
+generated: install
+	$(BIN)/python -m scripts.generate
+
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 test-full: test

@@ -61,7 +61,9 @@ class Trial:
         tables = []
         for condition in CONDITIONS:
             views = {"warped views": _warped_views, "shifted views": _shifted_views}
-            for name, inferer in ({"mask": plain} | readouts | (views if condition == "clean" else {})).items():
+            for name, inferer in (
+                {"mask": plain} | readouts | (views if condition == "clean" else {})
+            ).items():
                 chosen = replace(predictor, engine=replace(engine, inferer=inferer))
                 tables.append(self._scored(chosen, condition, name))
         return pd.concat(tables)
@@ -73,7 +75,9 @@ class Trial:
         records = []
         for row, masks in zip(rows, predictor.predict_each(rows, read, lambda _, p: p.stack), strict=True):
             for structure, mask, truth in zip(data.structures, masks, truths[row], strict=True):
-                cleaned = {"largest component": clean_mask(mask, largest_piece=True)} if output == "mask" else {}
+                cleaned = (
+                    {"largest component": clean_mask(mask, largest_piece=True)} if output == "mask" else {}
+                )
                 records += [
                     {"row": row, "structure": structure, "output": name} | _measures(each, truth)
                     for name, each in ({output: mask} | cleaned).items()

@@ -25,14 +25,14 @@ def make_encoder(
     **timm_options: Any,
 ) -> "Encoder":
     """An encoder with its last `levels` levels; or, with `full_resolution`, one more, from stride 1 down."""
+    if family(name) in SWINS:
+        timm_options["strict_img_size"] = False
     options: dict[str, Any] = {"in_channels": in_channels, "pretrained": pretrained} | timm_options
     if family(name) in PLAIN_TRANSFORMERS:
         return TransformerEncoder(name, levels=levels, full_resolution=full_resolution, **options)
-    if family(name) in SWINS:
-        options["strict_img_size"] = False
     if not full_resolution:
         return PyramidEncoder(name, out_indices=tuple(range(-levels, 0)), **options)
-    strides = PyramidEncoder(name, **options | {"pretrained": False}).strides
+    strides = timm_model(name, pretrained=False, features_only=True, **timm_options).feature_info.reduction()
     kept = tuple(index for index, stride in enumerate(strides) if stride <= 2**levels)
     missing = [stride for stride in STEM_WIDTHS if stride < strides[0]]
     return PyramidEncoder(name, out_indices=kept, stem_strides=missing, **options)

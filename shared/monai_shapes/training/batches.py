@@ -24,7 +24,7 @@ FOREGROUND_TILES = 0.5  # the share of tiles that are placed on a structure
 def training_rows(
     splits: pd.DataFrame, fold: int | str, *, cases: int | None = None, seed: int = 0
 ) -> list[int]:
-    """All outside the fold; or whole groups, in an order that the seed decides, as far as they fit in `cases`."""
+    """All outside the fold, or as many whole groups as fit in `cases`, in an order that the seed decides."""
     rows = np.flatnonzero(splits["fold"] != fold)
     if cases is None:
         return rows.tolist()

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 import nibabel
@@ -56,7 +55,7 @@ def read_itk(path: Path) -> Scan:
     stated = None
     if reader.GetImageIO() == "NrrdImageIO":
         with path.open("rb") as file:  # ITK drops the units.
-            stated = NRRD_UNIT.search(b"".join(takewhile(lambda line: line.strip(), file)))
+            stated = NRRD_UNIT.search(b"\n".join(iter(lambda: file.readline().rstrip(b"\r\n"), b"")))
     pixels, unit = SimpleITK.GetArrayFromImage(image).squeeze(), stated[1].decode().lower() if stated else ""
     scan = _in_millimetres(pixels, Geometry(image.GetSize(), LPS_TO_RAS @ affine), unit)
     return replace(scan, pixels=pixels[..., :3], alpha=pixels[..., 3]) if scan.samples == 4 else scan
