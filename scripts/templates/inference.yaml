@@ -1,6 +1,7 @@
 imports: [$import monai_shapes]
 
 {{ options("dataset_dir", output_dir="predictions") }}
+{{ options("spacing") }}
 {{ options("ensemble", "flip_averaging", "largest_piece", "fill_holes", "save_probabilities", "save_contours") }}
 {{ options("batch_size", device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
 
@@ -49,6 +50,7 @@ evaluator:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   writer: "@writer"
+  spacing: "@spacing"
 
 run: $monai_shapes.run_inference()
 inference: "@run"

@@ -8,6 +8,7 @@ folds: 5 # How many folds
 split: grouped # grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own
 split_seed: 0 # Seeds the folds
 seed: 0 # Seeds training
+train_cases: null # Train each fold on this many of its cases, in whole groups
 
 labels: null # Names and mask values, such as {"lesion": 1, "ignore": 255}
 masks: null # Which set of masks: a folder's name or a file name's ending
@@ -50,6 +51,7 @@ max_rotation: $@data.max_rotation # The largest rotation, in degrees
 flip_averaging: $@mirror and @recipe.get("flip_averaging", False) # Test-time augmentation: average with the mirrored image. Needs mirror
 shape_loss: none # The shape loss: none, hbsn or exact
 shape_weight: 0.05 # The shape loss's weight λ
+shape_share: null # In place of shape_weight: the shape loss's share of the gradient
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 precision: auto # Of training; auto takes bfloat16 where it is native and suits the network

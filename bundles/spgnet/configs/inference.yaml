@@ -2,6 +2,7 @@ imports: [$import monai_shapes]
 
 dataset_dir: null # A folder of images, or one image
 output_dir: predictions # The folder for the results
+spacing: null # For files that state none: mm, [rows, columns], or a CSV file of image and spacing
 ensemble: true # Average the folds' networks; False uses models/model.pt alone
 flip_averaging: false # Average with the mirrored image. Needs a model trained with mirror
 largest_piece: false # Keep only each structure's largest connected component
@@ -57,6 +58,7 @@ evaluator:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   writer: "@writer"
+  spacing: "@spacing"
 
 run: $monai_shapes.run_inference()
 inference: "@run"

@@ -173,7 +173,13 @@ class FolderOptions(Options):
     output_dir: Path | None = path("The folder for the results", "predictions")
 
 
-class InferenceOptions(PredictionOptions, FolderOptions):
+class SpacingOptions(Options):
+    spacing: Any = option(
+        None, "For files that state none: mm, [rows, columns], or a CSV file of image and spacing"
+    )
+
+
+class InferenceOptions(SpacingOptions, PredictionOptions, FolderOptions):
     save_probabilities: bool = option(False, "Also write <case>.npy: float16, rows first, native size")
     save_contours: bool = option(False, "spgnet only: also write <case>.json, from the first fold's network")
 

@@ -109,7 +109,7 @@ class SignatureWriter:
             self.rows.append({"case": case, "shape": shape, "mean_modulus": modulus})
 
     def _write_table(self) -> None:
-        self.folder.merge_table(self.table, pd.DataFrame(self.rows), keys=["case"])
+        self.folder.merge_table(self.table, table := pd.DataFrame(self.rows), replacing=table[["case"]])
         print(f"Wrote {len(self.rows)} signatures: {self.table}")
 
 

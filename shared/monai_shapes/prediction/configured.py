@@ -12,14 +12,16 @@ from monai.inferers import Inferer
 from monai.transforms import Compose
 from torch import nn
 
-from ..bundle.config import Config
+from ..bundle.config import Config, unrespelled
 from ..bundle.weights import weight_files
 from ..data.formats.scan import Scan
 from ..errors import InputError
 from ..transforms.native import LabelMapd, LoadScand, NativeMasksd
 from .folder import predict_folder
 from .predictor import Predictor
+from .spacing import given_spacing
 from .torch_engine import TorchEngine, load_networks
+from .trust.calibration import Calibration
 from .writer import PredictionWriter
 
 
@@ -51,6 +53,7 @@ class FolderEvaluator:
     inferer: Inferer
     postprocessing: Compose
     writer: PredictionWriter
+    spacing: Any = None
 
     @cached_property
     def files(self) -> list[Path]:
@@ -74,6 +77,8 @@ class FolderEvaluator:
             "structures": self.writer.structures,
             "with_contours": self.writer.save_contours,
             "batch_size": self.batch_size,
+            "spacing_of": given_spacing(unrespelled(self.spacing)),
+            "calibration": Calibration.read(Path(self.bundle_root)),
         }
         if [type(step) for step in (*before, *after)] == [LoadScand, NativeMasksd, LabelMapd]:
             return Predictor(**parts, **after[0].cleaning)

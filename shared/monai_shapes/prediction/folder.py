@@ -30,7 +30,8 @@ def predict_folder(predictor: Predictor, images: dict[str, Path], writer: Predic
         progress = tqdm(results, total=len(images), desc="Predicting", unit="image", disable=None)
         failures = sorted(str(result) for result in progress if isinstance(result, InputError))
     finally:
-        table = writer.write_review_table()
-    print(f"Predicted {len(images) - len(failures)} of {len(images)} images. Review: {table}")
+        writer.write_tables()
+    print(f"Predicted {len(images) - len(failures)} of {len(images)} images. Review: {writer.review}")
+    print(f"Measurements: {writer.measurements}", *writer.remarks(), sep="\n")
     if failures:
         raise InputError("\n  ".join(["These images have no masks:", *failures]))

@@ -4,18 +4,25 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from ..data.formats.reading import read_scan, scan_of_array
 from ..data.formats.scan import Scan
 from ..data.plan import Plan
 from ..data.store import thread_count
 from ..errors import InputError
+from ..metrics.sizes import OBJECT_COLUMNS, Sizes
+from .spacing import SpacingOf, given_spacing, with_given_spacing
 from .tiles import blend_tiles
+from .trust.appearance import appearance_of
+from .trust.calibration import Calibration
+from .trust.expected_dice import confidence_in
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,6 +52,8 @@ class Prediction:
     scan: Scan
     structures: Sequence[str]
     plan: Plan
+    calibration: Calibration
+    view: np.ndarray
     votes: Votes
     stack: np.ndarray  # the masks, (S, H, W)
 
@@ -61,6 +70,40 @@ class Prediction:
         native = (self.plan.native(each, self.scan.shape, self.scan.axes) for each in maps)
         return dict(zip(self.structures, native, strict=True))
 
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.masks, self.scan.spacing)
+
+    @property
+    def measurements(self) -> pd.DataFrame:
+        """A row for each structure, as in measurements.csv."""
+        return pd.DataFrame(self.sizes.rows())
+
+    @property
+    def objects(self) -> pd.DataFrame:
+        """A row for each connected component, as in objects.csv."""
+        return pd.DataFrame(self.sizes.object_rows(), columns=OBJECT_COLUMNS)
+
+    @cached_property
+    def confidence(self) -> dict[str, dict[str, float]]:
+        masks = self.plan.view_of_masks(self.stack, self.scan.spacing, self.scan.axes)
+        return dict(zip(self.structures, map(confidence_in, masks, self.votes.probabilities), strict=True))
+
+    @cached_property
+    def expected_dice(self) -> dict[str, float]:
+        """NaN for a model that has no out-of-fold results."""
+        models = self.calibration.dice
+        return {
+            name: models[name](self.confidence[name]).item() if name in models else math.nan
+            for name in self.structures
+        }
+
+    @cached_property
+    def unlike_training(self) -> bool | None:
+        """None for a model that does not know what its training images looked like."""
+        familiarity = self.calibration.familiarity
+        return familiarity and bool(familiarity.novelty(appearance_of(self.view)) > 1)
+
     @property
     def disagreement(self) -> dict[str, float]:
         return dict(zip(self.structures, map(disagreement, self.votes.overlaps), strict=True))
@@ -75,16 +118,19 @@ class Predictor:
     fill_holes: bool = False
     with_contours: bool = False
     batch_size: int = 8
+    spacing_of: SpacingOf = field(default=given_spacing(None))
+    calibration: Calibration = field(default_factory=Calibration)
 
     def predict(self, image: str | os.PathLike | np.ndarray, *, spacing: Any = None) -> Prediction:
         """A file, or an array `(H, W)` or `(H, W, C)`. `spacing` is mm: one number, or rows then columns."""
         scan = (
             self.read(image)
             if isinstance(image, str | os.PathLike)
-            else scan_of_array(image, self.plan.channels)
+            else with_given_spacing(scan_of_array(image, self.plan.channels), self.spacing_of)
         )
         scan = scan if spacing is None else scan.with_spacing(spacing)
-        return self._finish(scan, self.votes([self.view(scan)])[0])
+        view = self.view(scan)
+        return self._finish(scan, view, self.votes([view])[0])
 
     def predict_each(
         self,
@@ -102,7 +148,7 @@ class Predictor:
 
         def finish(item: Item, loaded: Any, votes: Any) -> Result | InputError:
             try:
-                return loaded if votes is None else use(item, self._finish(loaded[0], votes))
+                return loaded if votes is None else use(item, self._finish(loaded[0], loaded[1], votes))
             except InputError as error:
                 return error
 
@@ -119,7 +165,8 @@ class Predictor:
                 )
 
     def read(self, path: str | os.PathLike) -> Scan:
-        return read_scan(os.path.expanduser(path), files=self.plan.channel_files)  # noqa: PTH111
+        file = Path(path).expanduser()
+        return with_given_spacing(read_scan(file, files=self.plan.channel_files), self.spacing_of, file)
 
     def view(self, scan: Scan) -> np.ndarray:
         return self.plan.view(scan)
@@ -150,8 +197,9 @@ class Predictor:
             blend_tiles(view, self.plan.grid, mean, batch_size=self.batch_size), np.sum(overlaps, axis=0)
         )
 
-    def _finish(self, scan: Scan, votes: Votes) -> Prediction:
-        return Prediction(scan, self.structures, self.plan, votes, self.masks(votes.probabilities, scan))
+    def _finish(self, scan: Scan, view: np.ndarray, votes: Votes) -> Prediction:
+        masks = self.masks(votes.probabilities, scan)
+        return Prediction(scan, self.structures, self.plan, self.calibration, view, votes, masks)
 
 
 def disagreement(overlaps: np.ndarray) -> float:

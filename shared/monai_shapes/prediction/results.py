@@ -1,7 +1,7 @@
 """A folder of results by case, which many commands may fill, and where no case replaces another."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ..data.formats.reading import channel_paths
 from ..data.inspection import DETACHED_HEADERS
-from ..data.layouts.listing import fold_case, stem
+from ..data.layouts.names import fold_case, stem
 from ..data.store import digest, in_threads
 from ..errors import InputError
 from ..files import read_json, write_json
@@ -54,16 +54,18 @@ class ResultsFolder(OutputFolder):
         return named
 
     def merge_table(
-        self, path: Path, rows: pd.DataFrame, *, keys: list[str], descending: str | None = None
+        self, path: Path, rows: pd.DataFrame, *, replacing: pd.DataFrame, ascending: Mapping[str, bool] = {}
     ) -> None:
-        """These rows replace those with the same `keys`. The others stay."""
+        """`rows` replace those that match a row of `replacing`, whose columns break ties in the order."""
+        keys = list(replacing)
         with self._lock():
-            table = pd.concat([rows, *([read_table(path)] if path.exists() else [])]).drop_duplicates(keys)
-            table = table.sort_values(keys)
-            if descending:
-                table = table.sort_values(descending, ascending=False, kind="stable")
+            if path.exists():
+                old = read_table(path)
+                kept = old[~pd.MultiIndex.from_frame(old[keys]).isin(pd.MultiIndex.from_frame(replacing))]
+                rows = pd.concat([part for part in (rows, kept) if len(part)] or [rows])
+            order = {**ascending, **dict.fromkeys(keys, True)}
             with self.writing(path) as partial:
-                write_table(table, partial)
+                write_table(rows.sort_values(list(order), ascending=list(order.values())), partial)
 
     def _lock(self) -> FileLock:
         return FileLock(self.root / ".monai-shapes.lock")

@@ -1,14 +1,19 @@
 """Joining a run's finished folds into its tables, its summary and its report."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import pandas as pd
-
+from ..errors import InputError
 from ..files import read_json, remove_leftovers, write_json
-from ..run_folder.run import MAIN_TABLE, Run
-from ..tables import read_table, write_table
+from ..outputs import OutputFolder
+from ..run_folder.run import MAIN_TABLE, MEASUREMENT_TABLES, Run
+from ..tables import write_table
 from .report import write_report
 from .summary import summarise
+
+logger = logging.getLogger(__name__)
 
 
 def publish(run: Run) -> dict[str, Any]:
@@ -17,9 +22,14 @@ def publish(run: Run) -> dict[str, Any]:
     folders = {str(fold): run.fold_folder(fold) for fold in run.finished_folds()}
     summaries = {}
     for name in sorted({path.stem for folder in folders.values() for path in folder.glob("scores*.csv")}):
-        scores = pd.concat(read_table(folder / f"{name}.csv") for folder in folders.values())
+        scores = run.joined(name)
         write_table(scores, run.folder / f"{name}.csv")
         summaries[name] = summarise(scores)
+    output = OutputFolder(run.folder)
+    for name in MEASUREMENT_TABLES:
+        if len((table := run.joined(name)).columns):
+            with _unless_the_users(), output.writing(run.folder / f"{name}.csv") as partial:
+                write_table(table, partial)
     finished = {fold: read_json(folder / "finished.json") for fold, folder in folders.items()}
     summary = run.record | {
         fact: {fold: facts.get(fact) for fold, facts in finished.items()}
@@ -30,3 +40,12 @@ def publish(run: Run) -> dict[str, Any]:
     write_json(run.folder / "summary.json", summary)
     write_report(run.folder)
     return summary
+
+
+@contextmanager
+def _unless_the_users() -> Iterator[None]:
+    """A file of the user's in the run folder stays, and costs them no finished training."""
+    try:
+        yield
+    except InputError as error:
+        logger.warning(str(error).removesuffix("Choose another output folder.") + "It is left as it is.")

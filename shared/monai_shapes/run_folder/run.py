@@ -17,6 +17,8 @@ from .migrations import stored_record
 from .records import Record, differences
 
 MAIN_TABLE = "scores"
+CONFIDENCE_TABLE = "confidence"
+MEASUREMENT_TABLES = ("measurements", "objects")
 CONTENTS = (
     *("run.json", "scores*.csv", "summary.json", "predictions", "report.html", "bundle", "fold_*", "test"),
     *("checkpoint.pt", "history.csv"),
@@ -92,6 +94,12 @@ class Run:
     def finished_folds(self) -> list[int | str]:
         names = [path.parent.name.removeprefix("fold_") for path in self.folder.glob("fold_*/finished.json")]
         return [*sorted(int(name) if name.isdigit() else name for name in names)]
+
+    def joined(self, name: str) -> pd.DataFrame:
+        """A table of each finished fold, as one. Earlier releases wrote fewer, so it may lack folds."""
+        paths = [self.fold_folder(fold) / f"{name}.csv" for fold in self.finished_folds()]
+        parts = [read_table(path) for path in paths if path.is_file()] or [pd.DataFrame()]
+        return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
     def has_begun(self) -> bool:
         """A run that failed before its first epoch has nothing to lose, and may start with other settings."""

@@ -1,6 +1,7 @@
 """Predicting held-out cases at native size, saving their masks and scoring them."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,22 +13,24 @@ from PIL import Image
 from ..data.cases import LabelledData
 from ..data.formats.reading import read_scan
 from ..data.formats.scan import Scan
-from ..data.plan import picture_of
+from ..data.plan import Plan, picture_of
 from ..errors import InputError
 from ..files import atomic_path
 from ..metrics.scores import score_masks
+from ..metrics.sizes import OBJECT_COLUMNS, Row, Sizes
 from ..prediction.predictor import Prediction, Predictor
 from ..reports.overlay import overlay
-from ..run_folder.run import MAIN_TABLE, Run
+from ..run_folder.run import CONFIDENCE_TABLE, MAIN_TABLE, Run
 from ..tables import write_table
-from .batches import held_out_rows
 
 EXAMPLES = 3
+
+Tables = dict[str, list[Row]]  # a case's rows, by the table's name
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """Writes `predictions/` in the run folder, and a fold's score tables and overlays in its own."""
+    """Writes `predictions/` in the run folder, and a fold's tables and overlays in its own."""
 
     data: LabelledData
     splits: pd.DataFrame
@@ -37,44 +40,89 @@ class Scoring:
         self, fold: int, predictor: Predictor, readouts: Mapping[str, Predictor] | None = None
     ) -> None:
         """`readouts` give a network's other outputs, which are only scored, in tables of their own."""
-        rows, folder = held_out_rows(self.splits, fold), self.run.fold_folder(fold)
-        scores = self._scores(rows, predictor, saves=True)
-        write_table(scores, folder / f"{MAIN_TABLE}.csv")
+        self.write_fold(fold, self._predicted(fold, predictor, self._keep_prediction), predictor.plan.window)
         for name, other in (readouts or {}).items():
-            write_table(self._scores(rows, other, saves=False), folder / f"{MAIN_TABLE}_{name}.csv")
-        self._draw_examples(scores, predictor.plan.window, folder / "overlays")
+            scores = _joined(self._predicted(fold, other, self._score_prediction))[MAIN_TABLE]
+            write_table(scores, self.run.fold_folder(fold) / f"{MAIN_TABLE}_{name}.csv")
 
-    def _scores(self, rows: list[int], predictor: Predictor, *, saves: bool) -> pd.DataFrame:
+    def held_out(self, fold: int) -> list[int]:
+        return np.flatnonzero(self.splits["fold"] == fold).tolist()
+
+    def write_fold(self, fold: int, cases: Iterable[Tables], window: Sequence[float] | None) -> None:
+        tables, folder = _joined(cases), self.run.fold_folder(fold)
+        for name, table in tables.items():
+            write_table(table, folder / f"{name}.csv")
+        self._draw_examples(tables[MAIN_TABLE], window, folder / "overlays")
+
+    def keep(self, row: int, masks: np.ndarray, plan: Plan) -> Tables:
+        """Save, score and measure a case's masks `(S, H, W)`."""
+        case, names = self.data.cases[row], self.data.structures
+        for structure, mask in zip(names, masks, strict=True):
+            with atomic_path(self._mask_file(structure, case.name)) as partial:
+                Image.fromarray(mask * np.uint8(255)).save(partial, compress_level=1)
+        truth, ignored = self.data.read_masks(case), self.data.read_ignored(case)
+        predicted, true = (
+            Sizes(dict(zip(names, stack, strict=True)), case.spacing)
+            for stack in (masks if ignored is None else masks & ~ignored, truth)
+        )
+        return {
+            MAIN_TABLE: self._scores(row, masks, truth, ignored, plan),
+            "measurements": predicted.rows_beside(true, **self._identity(row)),
+            "objects": predicted.object_rows(case=case.name),
+        }
+
+    def _predicted(
+        self, fold: int, predictor: Predictor, use: Callable[[list[int], int, Prediction], Tables]
+    ) -> Iterator[Tables]:
         channels = matching_channels(predictor.structures, self.data)
-        records = []
-        for result in predictor.predict_each(rows, self._read, partial(self._score_case, channels, saves)):
+        for result in predictor.predict_each(self.held_out(fold), self._read, partial(use, channels)):
             if isinstance(result, InputError):
                 raise result
-            records += result
-        return pd.DataFrame(records)
+            yield result
 
     def _read(self, row: int) -> Scan:
         case = self.data.cases[row]
         return replace(self.data.read_scan(case), spacing=case.spacing)
 
-    def _score_case(self, channels: list[int], saves: bool, row: int, prediction: Prediction) -> list[dict]:
-        case, masks, plan = self.data.cases[row], prediction.stack[channels], prediction.plan
-        for structure, mask in zip(self.data.structures, masks, strict=True) if saves else ():
-            with atomic_path(self._mask_file(structure, case.name)) as partial:
-                Image.fromarray(mask * np.uint8(255)).save(partial, compress_level=1)
+    def _keep_prediction(self, channels: list[int], row: int, prediction: Prediction) -> Tables:
+        tables, trust = self.keep(row, prediction.stack[channels], prediction.plan), []
+        for scores, name in zip(
+            tables[MAIN_TABLE], (prediction.structures[c] for c in channels), strict=True
+        ):
+            # Where the structure is absent there is no Dice, but the mask is plainly right or wrong.
+            dice = scores["dice"] if scores["true_pixels"] else 1 - scores["false_alarm"]
+            known = {
+                "expected_dice": prediction.expected_dice[name],
+                "disagreement": prediction.disagreement[name],
+            }
+            identity = self._identity(row) | {"structure": scores["structure"], "dice": dice}
+            trust.append(identity | prediction.confidence[name] | known)
+        return tables | {CONFIDENCE_TABLE: trust}
+
+    def _score_prediction(self, channels: list[int], row: int, prediction: Prediction) -> Tables:
+        case = self.data.cases[row]
+        truth, ignored = self.data.read_masks(case), self.data.read_ignored(case)
+        return {MAIN_TABLE: self._scores(row, prediction.stack[channels], truth, ignored, prediction.plan)}
+
+    def _scores(
+        self, row: int, masks: np.ndarray, truth: np.ndarray, ignored: np.ndarray | None, plan: Plan
+    ) -> list[Row]:
+        case = self.data.cases[row]
         scores = score_masks(
             masks,
-            self.data.read_masks(case),
+            truth,
             spacing=case.spacing,
             grid_size=max(plan.view_shape(case.shape, case.spacing, case.facts.axes)),
-            ignored=self.data.read_ignored(case),
+            ignored=ignored,
             thin=plan.fine,
         )
-        identity = self.splits.iloc[row][["case", "group", "fold"]].to_dict()
         return [
-            identity | {"structure": structure} | measures
+            self._identity(row) | {"structure": structure} | measures
             for structure, measures in zip(self.data.structures, scores, strict=True)
         ]
+
+    def _identity(self, row: int) -> Row:
+        return {column: self.splits[column].iloc[row] for column in ("case", "group", "fold")}
 
     def _mask_file(self, structure: str, case: str) -> Path:
         return self.run.folder / "predictions" / structure / f"{case}.png"
@@ -89,6 +137,17 @@ class Scoring:
             image = picture_of(self.data.read_scan(case), 384, window)
             with atomic_path(folder / f"{case.name}.jpg") as partial:
                 overlay(image, self.data.read_masks(case), np.stack(masks)).save(partial, quality=85)
+
+
+def _joined(cases: Iterable[Tables]) -> dict[str, pd.DataFrame]:
+    rows: Tables = defaultdict(list)
+    for tables in cases:
+        for name, own in tables.items():
+            rows[name] += own
+    # Only the objects can be none.
+    return {
+        name: pd.DataFrame(own or {c: [] for c in ("case", *OBJECT_COLUMNS)}) for name, own in rows.items()
+    }
 
 
 def matching_channels(structures: Sequence[str], data: LabelledData) -> list[int]:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from monai.bundle import ConfigParser
 
 from ..bundle.config import Config
@@ -12,10 +13,14 @@ from ..bundle.export import copy_without_weights
 from ..bundle.freezing import describe, freeze, rewrite_config, with_full_names
 from ..bundle.options import INCIDENTAL, PRIVATE
 from ..bundle.weights import copy_weights
+from ..data.cache import Views
 from ..files import read_json
+from ..prediction.trust.appearance import Familiarity, appearance_of
+from ..prediction.trust.calibration import Calibration
+from ..prediction.trust.expected_dice import DiceModel
 from ..reports.summary import ALL, MEAN, closing_table
 from ..run_folder.bundle_folder import replacing_bundle
-from ..run_folder.run import Run
+from ..run_folder.run import CONFIDENCE_TABLE, Run
 
 FOR_THIS_DATA = ("mirror", "max_rotation", "labels", "fill_outlines")
 
@@ -35,7 +40,18 @@ def write_trained_bundle(run: Run, summary: dict[str, Any], given: Config, parse
         recipe = {name: value for name, value in given.overrides().items() if _travels(name, value)}
         rewrite_config(new / "configs" / "train.yaml", with_full_names(recipe, parser))
         freeze(new, parser)
+        _calibration(run, Views(*map(parser.get_parsed_content, ("data", "plan")))).write(new)
         _describe_training(new, summary, folds)
+
+
+def _calibration(run: Run, views: Views) -> Calibration:
+    held_out = run.joined(CONFIDENCE_TABLE)
+    by_structure = held_out.groupby("structure") if len(held_out) else ()
+    appearances = np.array([appearance_of(views[row][0]) for row in range(len(views.shapes))])
+    return Calibration(
+        {structure: DiceModel.fit(rows) for structure, rows in by_structure},
+        Familiarity.fit(appearances, run.splits["group"].to_numpy()),
+    )
 
 
 def _describe_training(bundle: Path, summary: dict[str, Any], folds: list[int | str]) -> None:

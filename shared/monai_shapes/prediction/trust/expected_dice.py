@@ -1,0 +1,62 @@
+"""The Dice to expect of a mask, from the network's confidence in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from ...data.formats.grids import sample
+
+FEATURES = ("soft_dice", "stability", "inside", "peak", "size")
+FAINT = 0.05
+RIDGE = 0.1
+NEWTON_STEPS = 25
+
+
+def confidence_in(mask: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Shares from 0 to 1, for a mask and its probabilities on the same pixels. All are 0 for an empty one."""
+    mask = sample(mask, probabilities.shape)  # A user's transform may have resized the view.
+    inside, noticed = probabilities[mask], probabilities[probabilities > FAINT]
+    if not (inside.size and noticed.size):
+        return dict.fromkeys(FEATURES, 0.0)
+    return {
+        "soft_dice": float(2 * inside.sum() / (inside.size + noticed.sum())),
+        "stability": float(np.count_nonzero(noticed > 1 - FAINT) / noticed.size),
+        "inside": float(inside.mean()),
+        "peak": float(inside.max()),
+        "size": inside.size / mask.size,
+    }
+
+
+@dataclass(frozen=True)
+class DiceModel:
+    """A logistic regression that corrects the soft Dice, which is what a calibrated network would score."""
+
+    weights: Sequence[float]
+    when_empty: float  # how often an empty mask was right
+
+    @classmethod
+    def fit(cls, rows: pd.DataFrame) -> Self:
+        """From held-out masks' `FEATURES` and `dice`."""
+        is_empty = rows["size"] == 0
+        offset, terms = _terms(rows.loc[~is_empty, list(FEATURES)].to_numpy(float))
+        dice, weights = rows.loc[~is_empty, "dice"].to_numpy(float), np.zeros(terms.shape[1])
+        for _ in range(NEWTON_STEPS):
+            expected = expit(offset + terms @ weights)
+            curvature = terms.T * (expected * (1 - expected)).clip(0.05) @ terms + RIDGE * np.eye(
+                len(weights)
+            )
+            weights += np.linalg.solve(curvature, terms.T @ (dice - expected) - RIDGE * weights)
+        return cls(weights.tolist(), float(rows.loc[is_empty, "dice"].sum() / max(is_empty.sum(), 1)))
+
+    def __call__(self, confidence: Mapping[str, float] | pd.DataFrame) -> np.ndarray:
+        offset, terms = _terms(np.column_stack([confidence[name] for name in FEATURES]))
+        return np.where(confidence["size"] > 0, expit(offset + terms @ self.weights), self.when_empty)
+
+
+def _terms(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    odds = logit(features.clip(1e-3, 1 - 1e-3))
+    return odds[:, 0], np.column_stack([np.ones(len(odds)), odds])
