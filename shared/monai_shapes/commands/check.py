@@ -2,32 +2,37 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageColor
 
 from ..data.cases import Case, LabelledData
 from ..data.dataset import open_dataset
 from ..data.folds import assign_folds, leaks
+from ..data.formats.grids import sample
 from ..data.groups.duplicates import duplicate_pairs
 from ..data.layouts.names import TEST, TRAIN, VAL, relative
 from ..data.layouts.walking import CONTACT_SHEET
 from ..data.masks.labels import IGNORE
+from ..data.opening.questions import some
 from ..data.plan import picture_of
-from ..data.questions import some
 from ..data.store import in_threads, remembered
 from ..errors import InputError
 from ..metrics.regions import count_pieces_and_holes, crop_together
 from ..outputs import OutputFolder
-from ..reports.overlay import contact_sheet, overlay
+from ..reports.overlay import STRUCTURE_COLOURS, contact_sheet, overlay
 from ..reports.text import BLANK, printable, terminal_table
 from ..tables import write_table
 
 DEFAULT_FOLDER = "monai-shapes-check"
 TILES, TILE_SIZE = 36, 256
+COLOUR_NAMES = ("cyan", "yellow", "pink", "green", "orange", "violet", "red", "blue")  # of STRUCTURE_COLOURS
+MASK_COLUMNS = ("present", "empty", "in pieces", "most pieces", "with holes", "most holes", "median area")
 
 
 def check(
@@ -76,7 +81,7 @@ def check(
 
 
 def _topology(data: LabelledData) -> np.ndarray:
-    """The counts of pieces and of holes at native size, and the share of the image: (cases, structures, 3)."""
+    """(cases, structures, 3): the counts of pieces and of holes, and the share of the image."""
 
     def count(case: Case) -> list[tuple[float, ...]]:
         return [
@@ -120,18 +125,7 @@ def _describe_images(data: LabelledData) -> str:
 
 
 def _describe_masks(data: LabelledData, topology: np.ndarray) -> str:
-    rows = [
-        [
-            "Structure",
-            "present",
-            "empty",
-            "in pieces",
-            "most pieces",
-            "with holes",
-            "most holes",
-            "median area",
-        ]
-    ]
+    rows = [["Structure", *MASK_COLUMNS]]
     for structure, (pieces, holes, shares) in zip(data.structures, topology.transpose(1, 2, 0), strict=True):
         counts = sum(pieces > 0), sum(pieces == 0), sum(pieces > 1), max(pieces), sum(holes > 0), max(holes)
         area = f"{100 * np.median(shares[shares > 0]):.3g}%" if shares.any() else BLANK
@@ -139,8 +133,9 @@ def _describe_masks(data: LabelledData, topology: np.ndarray) -> str:
     ignoring = sum(IGNORE in data.held(case) for case in data.cases)
     is_drawn = any(mask.drawing for case in data.cases for mask in case.masks)
     lines = [("Meaning", str(meaning)) for meaning in data.meanings.values() if not is_drawn]
+    lines.append(("Colours", ", ".join(map(" in ".join, zip(data.structures, cycle(COLOUR_NAMES))))))
     lines.append(("Filled", ", ".join(data.filled)))
-    lines.append(("Ignored", f"some pixels of {ignoring} cases" if ignoring else ""))
+    lines.append(("Ignored", f"some pixels of {ignoring} cases, hatched in white" if ignoring else ""))
     return "\n\n".join(filter(None, [terminal_table(rows, text_columns=1), _aligned(lines)]))
 
 
@@ -185,9 +180,25 @@ def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
     cases = [data.cases[index] for index in odd + [rest[k * len(rest) // count] for k in range(count)]]
 
     def tile(case: Case) -> Image.Image:
-        return overlay(
-            picture_of(data.read_scan(case), TILE_SIZE, data.window), data.read_masks(case), size=TILE_SIZE
-        )
+        picture = picture_of(data.read_scan(case), TILE_SIZE, data.window)
+        if (ignored := data.read_ignored(case)) is not None:
+            picture = picture.copy()
+            hatching = np.indices(picture.shape[:2]).sum(axis=0) // 3 % 2 == 0
+            picture[hatching & _reduced(ignored, picture.shape)] = 255
+        height, width = (max(1, round(side * TILE_SIZE / max(case.shape))) for side in case.shape)
+        masks = np.stack([_reduced(mask, (height, width)) for mask in data.read_masks(case)])
+        drawn = np.array(overlay(picture, masks, size=TILE_SIZE))
+        for mask, colour in zip(masks, cycle(STRUCTURE_COLOURS)):
+            rim = mask & ~cv2.erode(mask.view(np.uint8), None).view(bool)
+            drawn[rim] = ImageColor.getrgb(colour)
+        return Image.fromarray(drawn)
 
     tiles = dict(zip((case.name for case in cases), in_threads(tile, cases, "Drawing"), strict=True))
     return contact_sheet(tiles, size=TILE_SIZE)
+
+
+def _reduced(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """With every pixel that holds any of the mask, so that specks and thin lines stay in sight."""
+    step = -(-mask.shape[0] // shape[0]), -(-mask.shape[1] // shape[1])
+    widened = cv2.dilate(mask.view(np.uint8), np.ones(step, np.uint8))
+    return sample(widened, shape[:2]) > 0

@@ -81,7 +81,7 @@ class LabelledData:
 
     @cached_property
     def exclusive(self) -> bool:
-        """Whether there are several structures, from one label map with disjoint values: they cannot overlap."""
+        """Whether several structures come from disjoint values of one label map, and so cannot overlap."""
         meaning, *others = (meaning for meaning in self.meanings.values() if meaning.structures)
         if others or self.layered or self.filled or not isinstance(meaning, LabelMap):
             return False

@@ -8,17 +8,17 @@ from typing import Any
 
 from ..errors import InputError
 from .cases import LabelledData
-from .checking import checked
 from .exports.finding import choose_author
 from .layouts.listing import Entry, Listing
 from .layouts.names import case_names, common_folder, stem
 from .layouts.recognition import images_to_predict, list_dataset, note_unused_files
 from .masks.labels import Labels
 from .masks.rules import UNNAMED
+from .opening.checking import checked
+from .opening.questions import Answers
 from .pairing.selection import keep_structures
 from .pairing.sets import choose_masks
 from .phantoms import built_in_phantoms
-from .questions import Answers
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def from_datalist(
 
 
 def find_images(path: str | Path, *, channel_files: int = 1) -> dict[str, Path]:
-    """The images to predict, by case name: one file, or a folder's without a known layout's masks."""
+    """The images to predict, by case name: one file, or a folder's without the masks of labelled ones."""
     path = _absolute(path)
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder")

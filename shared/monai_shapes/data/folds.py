@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..errors import InputError
 from .cases import Case, LabelledData
-from .groups.duplicates import components, copies_among
+from .groups.duplicates import copies_among, linked_groups
 from .layouts.names import TEST, TRAIN, VAL, relative
-from .questions import option, question, some
+from .opening.questions import option, question, some
 from .store import digest
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def unsplit(data: LabelledData) -> pd.DataFrame:
 
 
 def leaks(data: LabelledData, splits: pd.DataFrame) -> dict[str, list[tuple[Case, Case]]]:
-    """By sentence: the scored cases of a ready split, each with a trained-on case of its patient or picture."""
+    """By sentence: the scored cases of a ready split, each with a trained-on case of its group."""
     found = {}
     if data.test:
         cases = [*data.cases, *data.test.cases]
@@ -102,9 +102,7 @@ def find_groups(data: LabelledData) -> list[int]:
 
 
 def _groups(cases: Sequence[Case], files: int) -> list[int]:
-    first: dict[str, int] = {}
-    patients = [(first.setdefault(link, i), i) for i, case in enumerate(cases) for link in case.links]
-    return components(len(cases), [*patients, *copies_among(cases, files)]).tolist()
+    return linked_groups([case.links for case in cases], copies_among(cases, files))
 
 
 def _members(groups: Sequence[int | str]) -> list[list[int]]:
@@ -154,7 +152,7 @@ def _check_units(data: LabelledData, units: list[list[int]], folds: int) -> None
         raise question(f"{doubt} Are {examples} of one patient?", answers)
     if len(largest) > UNEVEN * even:
         logger.warning(
-            f"The folds are uneven: the group of {data.cases[largest[0]].name} holds {len(largest)} cases, "
+            f"The folds are uneven: the largest group holds {len(largest)} cases, "
             f"and an even fold {even}. {way_out}"
         )
 

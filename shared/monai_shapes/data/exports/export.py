@@ -17,7 +17,7 @@ from ..layouts.listing import Entry, Listing, MaskSet, Source
 from ..layouts.names import common_folder, fold_case, part_of, shared_length
 from ..masks.drawings import Drawing, Shape
 from ..masks.labels import BACKGROUND, IGNORE, structure_name
-from ..questions import some
+from ..opening.questions import some
 
 
 @dataclass

@@ -7,8 +7,8 @@ from ...errors import InputError
 from ..layouts.listing import Listing
 from ..layouts.text import read_document
 from ..masks.rules import UNNAMED
+from ..opening.questions import option, question
 from ..pairing.selection import name_of, select
-from ..questions import option, question
 from .coco import is_coco, read_coco
 from .cvat import read_xml
 from .export import Export
@@ -50,7 +50,7 @@ def exported(root: Path, images: Sequence[Path], files: Sequence[Path]) -> Listi
 
 
 def choose_author(listing: Listing, masks: str | None) -> None:
-    """Several files or people may have annotated the same image. Images that the chosen ones skipped are left out."""
+    """Several files or people may annotate one image. Images that the chosen ones skipped are left out."""
     chosen = (
         {name: own for sets in select(listing.sets, masks) for name, own in sets.items()}
         if masks

@@ -1,4 +1,4 @@
-"""Label Studio's JSON, with polygons and brush strokes in it, or with the brush PNGs that it exports apart."""
+"""Label Studio's JSON, with its polygons and brush strokes, or the brush PNGs that it exports apart."""
 
 import re
 from collections import defaultdict
@@ -13,13 +13,13 @@ import numpy as np
 from ...errors import InputError
 from ..formats.reading import image_suffix
 from ..inspection import FileFacts
+from ..layouts.names import UPLOAD_PREFIX
 from ..masks.values import read_values
 from .export import Export, Sheet
 from .shapes import box, ellipse, polygon
 
 LAYOUT = "Label Studio"
 BRUSH_FILE = re.compile(r"task-(\d+)-annotation-(\d+)-by-(?:[^@]*@.*?\.[a-z]+|[^-]*)-[^-]*-(.+)-\d+\.png")
-UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 
 def is_label_studio(content: Any) -> bool:

@@ -1,10 +1,9 @@
-"""Polygons, ellipses and bitmaps. Each paints itself on a canvas; the pixel (0, 0) spans 0 to 1, as in COCO."""
+"""Polygons, ellipses and bitmaps that paint themselves. The pixel (0, 0) spans 0 to 1, as in COCO."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as coco
 
 from ..inspection import FileFacts
 
@@ -15,6 +14,8 @@ class Polygon:
     relative: bool = False  # in shares of the width and the height
 
     def __call__(self, canvas: np.ndarray, image: FileFacts, ink: bool) -> None:
+        from pycocotools import mask as coco
+
         size = np.array(canvas.shape[::-1])
         points = self.points * size if self.relative else self.points
         low = np.floor(points.min(axis=0)).clip(0, size).astype(int)
@@ -22,7 +23,7 @@ class Polygon:
         if (np.abs(points - size / 2) > 3 * size).any() or (high <= low).any():
             raise ValueError("a shape lies outside the image")
         width, height = (high - low).tolist()
-        inside = _decoded(coco.frPyObjects([(points - low).ravel().tolist()], height, width)[0])
+        inside = coco.decode(coco.frPyObjects([(points - low).ravel().tolist()], height, width)[0]).view(bool)
         canvas[low[1] : high[1], low[0] : high[0]][inside] = ink
 
 
@@ -34,13 +35,15 @@ class CocoRunLengths:
     size: tuple[int, ...]
 
     def __call__(self, canvas: np.ndarray, image: FileFacts, ink: bool) -> None:
+        from pycocotools import mask as coco
+
         if self.size != canvas.shape:
             raise ValueError(f"its run lengths are of {self.size[::-1]} pixels, not {canvas.shape[::-1]}")
         if not isinstance(self.counts, str):
             canvas[from_runs(self.counts, self.size[::-1]).T] = ink
             return
         packed: Any = {"counts": self.counts.encode(), "size": list(self.size)}
-        inside = _decoded(packed)
+        inside = coco.decode(packed).view(bool)
         if np.count_nonzero(inside) != coco.area(packed):
             raise ValueError("its run lengths do not add up to the image's size")
         canvas[inside] = ink
@@ -78,7 +81,3 @@ def paste(canvas: np.ndarray, bitmap: np.ndarray, left: int, top: int, ink: bool
     if min(left, top) < 0 or not window.size:
         raise ValueError("a mask lies outside the image")
     window[bitmap[: window.shape[0], : window.shape[1]]] = ink
-
-
-def _decoded(packed: Any) -> np.ndarray:
-    return coco.decode(packed).view(bool)

@@ -48,7 +48,14 @@ def copies_among(cases: Sequence[Case], files: int) -> list[Pair]:
     return [(a, b) for a, b in same if a != b] + [(distinct[a], distinct[b]) for a, b in near]
 
 
-def components(count: int, pairs: Iterable[Pair]) -> np.ndarray:
+def linked_groups(links: Sequence[Iterable[str]], pairs: Iterable[Pair] = ()) -> list[int]:
+    """For each item, a number that it shares with those that a common link or a pair joins it to."""
+    first: dict[str, int] = {}
+    linked = [(first.setdefault(link, index), index) for index, own in enumerate(links) for link in own]
+    return _components(len(links), [*linked, *pairs]).tolist()
+
+
+def _components(count: int, pairs: Iterable[Pair]) -> np.ndarray:
     """For each item, the number of its connected component. They count from 0, in the order of the items."""
     ones, others = np.array(list(pairs), np.int32).reshape(-1, 2).T
     return connected_components(
@@ -85,7 +92,7 @@ def _search(cases: list[Case], files: int) -> list[Pair]:
         verdicts = in_threads(confirm, fresh, "Finding duplicates")
         found = [owners[list(p[:2])] for p, same in zip(fresh, verdicts, strict=True) if same]
         pairs |= {(int(min(pair)), int(max(pair))) for pair in found}
-        groups = components(len(cases), pairs)
+        groups = _components(len(cases), pairs)
         grown = np.isin(groups, groups[[pair[0] for pair in found]]) & (np.bincount(groups)[groups] >= CROWD)
         proposals = _propose(thumbnails[whole], whole[grown], groups, NEIGHBOURS)
     return sorted(pairs)

@@ -3,24 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ...errors import InputError
 from ..inspection import ImageFacts
-from ..layouts.listing import Entry, Listing
-from ..layouts.names import fold_case, relative, stem, without_role, words
-from ..questions import some
-from .families import families
+from ..layouts.listing import Listing
+from ..layouts.names import UPLOAD_PREFIX, fold_case, relative, stem
+from ..opening.questions import some
+from .duplicates import linked_groups
+from .paths import ON_ITS_OWN, OTHER_RULES, Keys, patients_by_path
 
 AUGMENTED_COPY = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]+$", re.IGNORECASE)  # Roboflow's
-UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's
-NUMBERED_PATIENT = re.compile(
-    r"(?<![a-z])(patient|subject|participant|subj|sub|pat|pt|pid)[\W_]*(?:id)?[\W_]*0*(\d[a-z\d]*?(?<=\d))(?!\d)"
-)
-DIAGNOSES = frozenset({"benign", "malignant", "normal", "abnormal", "healthy", "positive", "negative"})
-ON_ITS_OWN = {"(.*)": "Each image is of another patient"}
-
-Keys = list[str | None]
 
 
 @dataclass
@@ -74,7 +66,9 @@ def find_patients(listing: Listing, facts: Sequence[ImageFacts], group_by: str |
     if not listing.published:
         if all(map(UPLOAD_PREFIX.match, names)):
             names = [UPLOAD_PREFIX.sub("", name) for name in names]
-        told_apart |= _guess(found, entries, names, unknown, listing.root)
+        told_apart |= _guess(
+            found, listing, [n if is_open else None for n, is_open in zip(names, unknown, strict=True)]
+        )
     if placeholder and told_apart:
         found.notes.append(
             "All DICOM files have one patient ID, which is taken for an anonymiser's placeholder."
@@ -99,48 +93,18 @@ def _matched(listing: Listing, group_by: str) -> Keys:
     return [match and fold_case(match[1]) for match in matches]
 
 
-def _guess(
-    found: Patients, entries: Sequence[Entry], names: list[str], unknown: list[bool], root: Path
-) -> bool:
-    """Link by a patient's number in the path, or by folders, or by families of names. Returns whether any did."""
-    inside = {e.image.parent: relative(e.image.parent, root).split("/") for e in entries}
-    marks = {
-        folder: [
-            mark for mark in map(without_role, parts) if mark not in (".", "..", "") and mark not in DIAGNOSES
-        ]
-        for folder, parts in inside.items()
-    }
-    paths = [
-        [*marks[e.image.parent], name] if is_open else []
-        for e, name, is_open in zip(entries, names, unknown, strict=True)
-    ]
-    note = (
-        "{images} images are taken for those of {groups} patients, by their %s; group_by sets another rule."
-    )
-    numbers = [NUMBERED_PATIENT.search(" ".join(words(" ".join(path)))) for path in paths]
-    if any(paths) and all(number for number, path in zip(numbers, paths, strict=True) if path):
-        joins = found.link(
-            "patient numbers", [number and number[2] for number in numbers], note % "patient numbers"
+def _guess(found: Patients, listing: Listing, names: Keys) -> bool:
+    """Link the images that have a name here by their paths. Returns whether those tell any patient."""
+    homes = {folder: relative(folder, listing.root) for folder in {e.image.parent for e in listing.entries}}
+    readings = patients_by_path([homes[entry.image.parent] for entry in listing.entries], names)
+    guessed = Patients([[] for _ in names])
+    if kinds := [kind for kind, keys in readings.items() if guessed.link(kind, keys)]:
+        linked = list(filter(None, guessed.links))
+        found.notes.append(
+            f"{len(linked)} images are put in {len(set(linked_groups(linked)))} groups "
+            f"by their {' and '.join(kinds)}, which seem to name patients."
         )
-        found.regroupings = ON_ITS_OWN if joins else {}
-        return True
-    depth = max(map(len, paths), default=0) - 1
-    level = next((k for k in range(depth) if len({tuple(p[:-1][k : k + 1]) for p in paths if p}) > 1), depth)
-    folders: Keys = [path[level] if len(path) > level + 1 else None for path in paths]
-    kin = families(set(filter(None, folders)))
-    by_folder = found.link(
-        "folders", [folder and kin.get(folder, folder) for folder in folders], note % "folders"
-    )
-    loose = [
-        path[-1] if path and not (by_folder and folder) else None
-        for path, folder in zip(paths, folders, strict=True)
-    ]
-    kin = families(set(filter(None, loose)))
-    by_name = found.link("file names", [name and kin.get(name) for name in loose], note % "file names")
-    if by_folder or by_name:
-        found.regroupings = ON_ITS_OWN | {
-            r"([^/]+)/[^/]*$": "Each innermost folder is one patient",
-            r"(\d+)[^/]*$": "The first number in a file's name is the patient's",
-            r"(\d+\D+\d+)[^/]*$": "The first two numbers in a file's name are the patient's",
-        }
-    return by_folder or by_name
+        found.regroupings = OTHER_RULES
+    for kind in kinds:
+        found.link(kind, readings[kind])
+    return bool(kinds) or "patient numbers" in readings

@@ -7,8 +7,9 @@ from pathlib import Path
 from ...errors import InputError
 from ..formats.reading import image_suffix
 from ..masks.rules import UNNAMED
-from .fields import apply_fields
+from .fields import SPLIT, apply_fields
 from .listing import Entry, Listing
+from .names import TEST, part_of
 from .text import read_rows
 from .walking import find_file, is_image
 
@@ -36,6 +37,10 @@ def case_table_file(path: Path) -> Listing:
         raise InputError(f"{path}: no column beside `image` names mask files; add one for each structure")
     others, entries, records = [column for column in others if column not in structures], [], []
     for line, row in rows.items():
+        is_test = any(SPLIT.fullmatch(c) and part_of([row.get(c, "")]) == TEST for c in others)
+        if is_test and row.get("image") and not any(map(row.get, structures)):
+            listing.leave_out([listing.locate(row["image"])], "in the test part have no masks")
+            continue
         try:
             entries.append(_entry(row, structures, listing))
             records.append({column: row.get(column, "") for column in others})

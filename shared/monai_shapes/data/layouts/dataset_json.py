@@ -8,8 +8,8 @@ from ...errors import InputError
 from ..formats.reading import channel_paths
 from ..masks.labels import structure_name, whole_number
 from ..masks.rules import UNNAMED
+from ..opening.questions import Answers
 from ..pairing.matching import add_masks
-from ..questions import Answers
 from .fields import apply_fields
 from .listing import Entry, Listing
 from .names import TEST, TRAIN, VAL, stem, stem_key

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..masks.drawings import Drawing
 from ..masks.labels import Declared, Labels
-from ..questions import Answers
+from ..opening.questions import Answers
 from .names import fold_case
 from .walking import children
 
@@ -45,9 +45,7 @@ class Listing:
     layout: str
     root: Path
     entries: list[Entry] = field(default_factory=list)
-    sets: dict[MaskSet, Sources] = field(
-        default_factory=dict
-    )  # to choose from; the entries have no masks yet
+    sets: dict[MaskSet, Sources] = field(default_factory=dict)  # from which the entries' masks are chosen
     unmatched: list[tuple[str, str]] = field(default_factory=list)  # a set's folder, and a problem in it
     answers: Answers = field(default_factory=Answers)  # from dataset.json
     labels: Declared | None = None  # the meaning of mask values, where the data set declares it

@@ -12,6 +12,7 @@ from ..formats.reading import image_suffix
 
 # Endings that say no more than "this is the mask", and so do not tell sets of masks apart.
 MASK_SUFFIX = re.compile(r"[_\-. ](mask|seg|segmentation|lesion|label|gt)(?P<part>_\d+)?$", re.IGNORECASE)
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts it before a file's name.
 IMAGE_WORDS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
 MASK_WORDS = frozenset({"masks", "mask", "labels", "label"})
 TRAIN, VAL, TEST = "train", "val", "test"

@@ -1,4 +1,4 @@
-"""The layouts of BUSI, Kvasir-SEG, ISIC 2018 Task 1, and JSRT with the SCR masks, as their publishers ship them."""
+"""BUSI, Kvasir-SEG, ISIC 2018 Task 1, and JSRT with the SCR masks, as their publishers ship them."""
 
 import re
 from pathlib import Path

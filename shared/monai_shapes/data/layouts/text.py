@@ -8,8 +8,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from ...errors import InputError
 from ..masks.labels import structure_name
 
@@ -20,6 +18,8 @@ Rows = dict[int, dict[str, str]]  # by line number
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit  # Most data has no text file.
+
     try:
         text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     except OSError as error:

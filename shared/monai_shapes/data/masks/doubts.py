@@ -1,4 +1,4 @@
-"""Values that look like classes, but may be something else. Each doubt comes with the labels that settle it."""
+"""Values that look like classes, but may be something else. Each doubt has the labels that settle it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..questions import some
+from ..opening.questions import some
 from .facts import MaskFacts
 from .labels import IGNORE, listed, spelled
 from .rules import DEFAULT_STRUCTURE
@@ -54,12 +54,18 @@ def holding(masks: Masks, values: Iterable[int]) -> list[Path]:
     return [path for path, facts in masks.items() if not wanted.isdisjoint(facts.values)]
 
 
-def _stray(masks: Masks, values: set[int], structure: str) -> Doubt | None:
-    """A few pixels of a value that an editor or a resampling left behind."""
-    sizes, filling = defaultdict(list), {value for facts in masks.values() for value in facts.filling}
+def _sizes(masks: Masks) -> dict[int, list[int]]:
+    """Each value's area in each file that holds it."""
+    sizes = defaultdict(list)
     for facts in masks.values():
         for value, area in zip(facts.values, facts.areas, strict=False):
             sizes[value].append(area)
+    return sizes
+
+
+def _stray(masks: Masks, values: set[int], structure: str) -> Doubt | None:
+    """A few pixels of a value that an editor or a resampling left behind."""
+    sizes, filling = _sizes(masks), {value for facts in masks.values() for value in facts.filling}
     small = STRAY_SHARE * max((median(sizes[value]) for value in values if sizes[value]), default=0)
 
     def is_stray(value: int) -> bool:
@@ -99,20 +105,22 @@ def _void(masks: Masks, values: set[int], structure: str) -> Doubt | None:
 def _instances(masks: Masks, values: set[int], structure: str) -> Doubt | None:
     """Numbers that count objects of one kind: each is one piece, and has no place or meaning of its own."""
     objects = np.array([row for facts in masks.values() for row in facts.objects]).reshape(-1, 4)
-    if len(values) < 3 or not len(objects) or np.mean(objects[:, 1] == 1) < 0.8:
+    if len(values) < 2 or not len(objects) or np.mean(objects[:, 1] == 1) < 0.8:
         return None
     held = [own for facts in masks.values() if (own := [value for value in facts.values if value])]
     order = sorted(values)
     counting = np.mean([own == order[: len(own)] for own in held]) >= 0.9
-    counts = len({len(own) for own in held})
+    counts = len({len(own) for own in held}) if counting else 0  # different numbers of objects in a file
     numbers, centres = objects[:, 0], objects[:, 2:]
     spread = sum(np.var(centres[numbers == v], axis=0).sum() * np.sum(numbers == v) for v in set(numbers))
     wandering = spread > 0.5 * np.var(centres, axis=0).sum() * len(centres) > 0.005 * len(centres)
-    unrepeated = len(held) > 1 and sum(map(len, held)) < 1.25 * len(values) and len(values) > len(held)
-    if (
-        not (counting and counts > (1 if wandering else 2))
-        and not (wandering and len(values) > 5) | unrepeated
-    ):
+    unrepeated = 1 < len(held) < len(values) and sum(map(len, held)) < 1.25 * len(values)
+    if len(values) == 2:  # An organ and its occasional lesion count up too, but differ in size.
+        smaller, larger = sorted(median(_sizes(masks)[value] or [0]) for value in values)
+        are_numbered = counts > 1 and wandering and larger < 2 * smaller
+    else:
+        are_numbered = counts > 2 or unrepeated or (wandering and (counts > 1 or len(values) > 5))
+    if not are_numbered:
         return None
     fullest = sorted(masks, key=lambda path: -len(masks[path].values))
     text = f"each of its values {listed(masks[fullest[0]].values[1:])} marks one object."

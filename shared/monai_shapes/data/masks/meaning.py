@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..questions import option, question, some
+from ..opening.questions import option, question, some
 from .doubts import CLASS_DOUBTS, Doubt, Masks, as_classes, class_name, classes_or_one, holding
 from .facts import EDGE_MARGIN
 from .labels import BACKGROUND, IGNORE, Declared, listed, resolve, spelled
@@ -21,7 +21,7 @@ MIN_SOFT_LEVELS = 3  # fewer levels along an edge may as well be thin classes
 def decide_meaning(
     masks: Masks, structure: str, labels: Declared | None, settled: Mapping[str, Any] | None = None
 ) -> Meaning:
-    """The meaning of one structure's masks, or of UNNAMED ones. Raises InputError with problems or a question.
+    """The meaning of one structure's masks, or of UNNAMED ones. Raises problems or a question.
 
     `settled` holds the labels that were given for other structures, which an answer must repeat.
     """

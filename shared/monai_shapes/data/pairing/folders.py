@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from ...errors import InputError
@@ -17,7 +18,7 @@ from ..layouts.names import (
     without_role,
     words,
 )
-from ..questions import some
+from ..opening.questions import some
 from .matching import SEPARATORS, Match, Name, Place, match_masks
 from .roles import folder_role, tell_apart
 
@@ -81,7 +82,14 @@ def pair(
     theirs = {fold_case(part) for folder in image_marks for part in folder.relative_to(root).parts}
     folders = {}
     for folder in mask_marks:
-        own = [part for part in folder.relative_to(root).parts if fold_case(part) not in theirs]
+        parts = folder.relative_to(root).parts
+        own = [
+            part.removeprefix(f"{above}_")  # as in `IMD002/IMD002_lesion/`
+            if fold_case(above) in theirs
+            else part
+            for above, part in pairwise(["", *parts])
+            if fold_case(part) not in theirs
+        ]
         folders[folder] = "/".join(
             without_part(p) for p in own if without_part(p) and without_role(p) not in shared
         )

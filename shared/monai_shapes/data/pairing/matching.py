@@ -47,7 +47,7 @@ def match_masks(images: Mapping[Path, Name], masks: Mapping[Path, Name]) -> dict
 
 
 def known_start(name: str, known: Container[str], *, whole: bool) -> str:
-    """The longest start of a name that is among the case-folded `known`, and does not split a word or number."""
+    """The longest start of a name that is in the case-folded `known`, and splits no word or number."""
     if whole and fold_case(name) in known:
         return name
     for end in range(len(name) - 1, 0, -1):
@@ -107,7 +107,7 @@ def _by_core(
     shared, vocabulary = {}, {}
     alone = 2 * sum(len(names) == 1 for names in by_name.values()) > len(by_name) > 1
     for place, names in by_name.items():
-        shared[place] = reduce(and_, (Counter(RUNS.findall(name)) for name in names))
+        shared[place] = reduce(and_, (Counter(_words(name)) for name in names))
         cores[place] = {_without(name, shared[place]): name for name in names if len(names) > 1 or alone}
         vocabulary[place] = {word for core in cores[place] for word in core}
     options = {}
@@ -122,9 +122,18 @@ def _by_core(
     return {mask: match for mask, match in best.items() if alone or endings[fold_case(match.ending)] > 1}
 
 
+def _words(name: str) -> list[str]:
+    return list(map(_plain, RUNS.findall(name)))
+
+
+def _plain(word: str) -> str:
+    """`007` and `7` are one number."""
+    return fold_case(word).lstrip("0") or "0"
+
+
 def _without(name: str, shared: Counter[str]) -> Place:
     left, own = shared.copy(), []
-    for word in RUNS.findall(name):
+    for word in _words(name):
         left[word] -= 1
         if left[word] < 0:
             own.append(word)
@@ -139,11 +148,11 @@ def _runs(words: list[str]) -> Iterator[Place]:
 
 def _beyond(mask: str, image: str) -> str:
     """The mask's name without the words at either end that the image's has there too."""
-    spans, theirs = list(RUNS.finditer(mask)), RUNS.findall(image)
-    own = [fold_case(span[0]) for span in spans]
+    spans, theirs = list(RUNS.finditer(mask)), _words(image)
+    own = [_plain(span[0]) for span in spans]
     head = shared_length(own, theirs)
     tail = shared_length(own[head:][::-1], theirs[head:][::-1])
     middle = spans[head : len(spans) - tail]
     if head or tail:
         return mask[spans[head - 1].end() if head else 0 : middle[-1].end()] if middle else ""
-    return "_".join(span[0] for span in spans if fold_case(span[0]) not in theirs)
+    return "_".join(span[0] for span in spans if _plain(span[0]) not in theirs)

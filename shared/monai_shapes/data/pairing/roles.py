@@ -45,7 +45,7 @@ def folder_role(folders: Sequence[str]) -> frozenset[str] | None:
 
 
 def tell_apart(files: Sequence[Path], root: Path) -> tuple[list[Path], list[Path]]:
-    """The images and the masks. Pictures outside a folder `images/` are neither, if there is such a folder."""
+    """The images and the masks. If there is a folder `images/`, pictures outside it are neither."""
     roles = {folder: folder_role(folder.relative_to(root).parts) for folder in {f.parent for f in files}}
     images, masks, others = (
         [f for f in files if roles[f.parent] is r] for r in (IMAGE_WORDS, MASK_WORDS, None)

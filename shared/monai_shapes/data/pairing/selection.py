@@ -8,7 +8,7 @@ import re
 from ...errors import InputError
 from ..layouts.listing import Listing, MaskSet, Sources
 from ..layouts.names import fold_case
-from ..questions import some
+from ..opening.questions import some
 from .matching import SEPARATORS
 
 Sets = dict[MaskSet, Sources]

@@ -10,7 +10,8 @@ from ..layouts.listing import Listing, MaskSet, Sources
 from ..layouts.names import MASK_SUFFIX, MASK_WORDS, TEST, VAL, fold_case, relative, template, words
 from ..masks.labels import structure_name
 from ..masks.rules import UNNAMED
-from ..questions import option, question, some
+from ..masks.values import read_values
+from ..opening.questions import option, question, some
 from .matching import is_piece, missing_mask, several_masks
 from .selection import Sets, name_of, select
 
@@ -41,6 +42,9 @@ def choose_masks(listing: Listing, masks: str | None) -> None:
                 listing.problems.append(missing_mask(entry.image, structure))
         if is_listed and not any(entry.masks.values()):
             listing.problems.append(missing_mask(entry.image, UNNAMED))
+    for structure in columns if is_listed else ():
+        if absent := sum(not entry.masks[structure] for entry in listing.entries):
+            listing.notes.append(f"{absent} images have no mask of {structure}, which counts as absent.")
     folders = {name.folder for own in columns.values() for name in own}
     listing.problems += [text for folder, text in listing.unmatched if folder in folders or not sets]
 
@@ -102,10 +106,13 @@ def _images(sets: Iterable[Sources]) -> set[Path]:
 
 
 def _unlabelled(listing: Listing, columns: Columns) -> list[Path]:
-    """The images of a test or validation part that has no masks at all."""
-    labelled = _images(sources for own in columns.values() for sources in own.values())
-    parts = {entry.part for entry in listing.entries if entry.image in labelled}
-    return [entry.image for entry in listing.entries if entry.part in {VAL, TEST} - parts]
+    """The images of a test or validation part without masks, or without a kind that all others have."""
+    kinds = [_images(own.values()) for own in columns.values()]
+    training = {entry.image for entry in listing.entries if entry.part not in (VAL, TEST)}
+    parts: set[str | None] = set()
+    for labelled in [set().union(*kinds), *(kind for kind in kinds if kind >= training)]:
+        parts |= {VAL, TEST} - {entry.part for entry in listing.entries if entry.image in labelled}
+    return [entry.image for entry in listing.entries if entry.part in parts]
 
 
 def _which(listing: Listing, sets: Sets, chosen: Sets) -> InputError:
@@ -114,7 +121,7 @@ def _which(listing: Listing, sets: Sets, chosen: Sets) -> InputError:
     for masks, reading in readings.items():
         if columns := _columns(sets, masks):
             labelled = _images(sources for own in columns.values() for sources in own.values())
-            if len(labelled) + len(_unlabelled(listing, columns)) == len(listing.entries):
+            if len(labelled.union(_unlabelled(listing, columns))) == len(listing.entries):
                 working[masks] = reading
     names = some((name_of(name, sets) for name in chosen), MOST_SETS)
     doubt = f"{listing.root}: the images have {len(chosen)} sets of masks ({names}). Which are to be learnt?"
@@ -123,8 +130,9 @@ def _which(listing: Listing, sets: Sets, chosen: Sets) -> InputError:
 
 def _readings(listing: Listing, sets: Sets, chosen: Sets) -> Iterator[tuple[str, str]]:
     for name, sources in list(chosen.items())[:MOST_SETS]:
-        example = relative(Path(str(next(iter(sources.values()))[0])), listing.root)
-        yield name_of(name, sets), f"Only the {len(sources)} masks like {example}"
+        example = Path(str(next(iter(sources.values()))[0]))
+        like = f"{relative(example, listing.root)}{_coverage(example)}"
+        yield name_of(name, sets), f"Only the {len(sources)} masks like {like}"
     clusters: dict[str, list[MaskSet]] = defaultdict(list)
     for name in chosen:
         clusters[name.folder.partition("/")[0]].append(name)
@@ -138,3 +146,12 @@ def _readings(listing: Listing, sets: Sets, chosen: Sets) -> Iterator[tuple[str,
                 "*" if len(own) == len(sets) else f"{top}/*",
                 f"The files{where} are pieces of one structure",
             )
+
+
+def _coverage(mask: Path) -> str:
+    try:
+        values, _, scan = read_values(mask, indexed=False)
+    except InputError:
+        return ""  # It is reported if it is chosen.
+    share = (values > (values.max() // 2 if scan.lossy else 0)).mean()
+    return f", which covers {100 * share:.3g}% of its image"

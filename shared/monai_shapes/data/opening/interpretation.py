@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..errors import InputError
-from .cases import Case, LabelledData
-from .layouts.listing import Listing, Source
-from .masks.drawings import Drawing
-from .masks.facts import MaskFacts
-from .masks.labels import BACKGROUND, IGNORE, Declared, Labels, parse_labels, resolve
-from .masks.meaning import decide_meaning
-from .masks.outlines import OUTLINE, THIN, fill
-from .masks.rules import LabelMap, Meaning
+from ...errors import InputError
+from ..cases import Case, LabelledData
+from ..layouts.listing import Listing, Source
+from ..masks.drawings import Drawing
+from ..masks.facts import MaskFacts
+from ..masks.labels import BACKGROUND, IGNORE, Declared, Labels, parse_labels, resolve
+from ..masks.meaning import decide_meaning
+from ..masks.outlines import OUTLINE, THIN, fill
+from ..masks.rules import LabelMap, Meaning
+from ..store import in_threads, remembered
 from .questions import Answers, Question, option, question, some
-from .store import in_threads, remembered
 
 
 def declared_labels(listing: Listing, answers: Answers) -> Declared | None:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..errors import InputError
-from .layouts.names import writable
+from ...errors import InputError
+from ..layouts.names import writable
 
 
 class Question(InputError):  # noqa: N818

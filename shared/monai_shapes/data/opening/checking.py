@@ -7,22 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import InputError
-from .cases import Case, LabelledData, MaskFile
+from ...errors import InputError
+from ..cases import Case, LabelledData, MaskFile
+from ..exports.slicer import apply_segments
+from ..groups.patients import find_patients
+from ..inspection import ImageFacts, image_inspector
+from ..layouts.listing import Entry, Listing, Source
+from ..layouts.names import TEST, case_names, writable
+from ..masks.alignment import mask_orientation
+from ..masks.drawings import Drawing, inspect_drawings
+from ..masks.facts import MaskFacts, mask_inspector
+from ..masks.labels import Declared
+from ..masks.palettes import read_by_index
+from ..store import in_threads, make_room
 from .defaults import other_channel_counts, valid_window, with_defaults
-from .exports.slicer import apply_segments
-from .groups.patients import find_patients
-from .inspection import ImageFacts, image_inspector
 from .interpretation import declared_labels, find_meanings, open_outlines, outlined_structures
-from .layouts.listing import Entry, Listing, Source
-from .layouts.names import TEST, case_names, writable
-from .masks.alignment import mask_orientation
-from .masks.drawings import Drawing, inspect_drawings
-from .masks.facts import MaskFacts, mask_inspector
-from .masks.labels import Declared
-from .masks.palettes import read_by_index
 from .questions import Answers
-from .store import in_threads, make_room
 
 Facts = TypeVar("Facts")
 
@@ -60,7 +60,7 @@ def checked(
         cases, test = [replace(case, part=None) for case in cases], []
     listing.notes += [f"The data's own test part, {len(test)} cases, is never trained on."] * bool(test)
     kept = _named([case for case in cases if case.part != TEST])
-    data = with_defaults(listing, kept, meanings, {case.image: case.facts for case in kept}, window, size)
+    data = with_defaults(listing, kept, meanings, window, size)
     data = replace(data, filled=filled, regroupings=patients.regroupings)
     data = replace(data, test=replace(data, cases=_named(test)) if test else None)
     _stop_at([problem for part in (data, data.test) if part for problem in open_outlines(part)], listing.root)

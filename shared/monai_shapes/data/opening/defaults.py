@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from .cases import Case, LabelledData
-from .inspection import ImageFacts
-from .layouts.listing import Listing
-from .layouts.names import words, writable
-from .masks.rules import Meaning
+from ...errors import InputError
+from ..cases import Case, LabelledData
+from ..inspection import ImageFacts
+from ..layouts.listing import Listing
+from ..layouts.names import words, writable
+from ..masks.rules import Meaning
 
 CT_WINDOW = (-1000.0, 400.0)  # Hounsfield units: from air to beyond soft tissue
 COLOUR_SHARE = 0.1  # with fewer colour images than this, the data is grey
@@ -61,24 +61,23 @@ def with_defaults(
     listing: Listing,
     cases: list[Case],
     meanings: dict[str, Meaning],
-    images: dict[Path, ImageFacts],
     window: tuple[float, float] | None,
     size: int | None,
 ) -> LabelledData:
-    notes = list(listing.notes)
+    notes, images = list(listing.notes), [case.facts for case in cases]
     if any(mask.drawing for case in cases for mask in case.masks):
         notes.append(f"The structures are the classes of the {listing.layout} export.")
     else:
         notes += map(str, meanings.values())
     if 0 < (unspaced := sum(case.spacing is None for case in cases)) < len(cases):
         notes.append(f"{unspaced} of {len(cases)} cases have no spacing.")
-    channels = listing.channels or _channels(listing, images.values())
-    if channels == 1 and (coloured := sum(facts.samples == 3 for facts in images.values())):
+    channels = listing.channels or _channels(listing, images)
+    if channels == 1 and (coloured := sum(facts.samples == 3 for facts in images)):
         notes.append(f"{coloured} images in colour are read as grey.")
-    if channels in (1, 3) and (layered := sum(facts.has_alpha for facts in images.values())):
+    if channels in (1, 3) and (layered := sum(facts.has_alpha for facts in images)):
         notes.append(f"{layered} images have an unused alpha channel; `channel_names` can declare it.")
-    is_ct = listing.is_ct or all(facts.is_ct for facts in images.values())
-    if is_ct and any(facts.kind != "signed" for facts in images.values()):
+    is_ct = listing.is_ct or all(facts.is_ct for facts in images)
+    if is_ct and any(facts.kind != "signed" for facts in images):
         is_ct = False
         notes.append("This CT is not stored in Hounsfield units, so it gets no standard window.")
     window = window or (CT_WINDOW if is_ct else None)

@@ -1,0 +1,1 @@
+"""From a listing of files to labelled data: the checks, the defaults and the questions."""
