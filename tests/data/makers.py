@@ -66,3 +66,16 @@ def pairs(folder, masks, *, suffix=".png", **options):
         save(folder / "images" / f"c{index}.png", picture(index, shape))
         save(folder / "masks" / f"c{index}{suffix}", mask, **options)
     return folder
+
+
+def cases_named(folder, names, *, image="images/{}.png", mask="masks/{}.png"):
+    """A picture of its own and a box for each name."""
+    for index, name in enumerate(names):
+        save(folder / image.replace("{}", name), picture(index))
+        save(folder / mask.replace("{}", name), box())
+    return folder
+
+
+def masks_of(data, index=0):
+    """One case's masks, by structure."""
+    return dict(zip(data.structures, data.read_masks(data.cases[index]), strict=True))

@@ -91,3 +91,18 @@ def test_given_folds_must_be_complete_and_keep_groups_whole(opened):
     with pytest.raises(InputError, match=r"é0 \(fold 1\), é1 \(fold 2\)"):
         assign_folds(torn, folds=2)
     assert assign_folds(torn, folds=2, split="random")["fold"].tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("column", "name"), [("очаг", "a"), ("lesion", "№1"), ("läsion", "é"), ("病灶", "图")]
+)
+def test_valid_utf8_is_never_taken_for_windows_1252(opened, tmp_path, column, name):
+    save(tmp_path / f"{name}.png", picture())
+    data = opened(f"image,{column}\n{name}.png,masks/a.png")
+    assert (data.structures, data.cases[0].name) == ([column], name)
+
+
+def test_rows_of_one_image_give_the_pieces_of_its_mask(opened, tmp_path):
+    save(tmp_path / "masks" / "b.png", box()[::-1])
+    data = opened("image,lesion\nimages/é0.png,masks/a.png\nimages/é0.png,masks/b.png")
+    assert [data.read_masks(case).sum() for case in data.cases] == [2 * 16 * 18]

@@ -1,6 +1,7 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -25,7 +26,7 @@ def folder(tmp_path):
 def test_check_describes_the_data_and_writes_the_training_folds(folder, tmp_path, capsys):
     check(folder, tmp_path / "out")
     printed = capsys.readouterr().out
-    assert re.search(r"foreground +5 +1 +1 +3 +1 +2\n", printed)
+    assert re.search(r"foreground +5 +1 +1 +3 +1 +2 +12\.9%\n", printed)
     assert "2 images have a near-copy, 0 of them in another fold" in printed
     assert "56 × 40" in printed
     expected = assign_folds(open_dataset(folder))
@@ -55,3 +56,12 @@ def test_check_leaves_a_runs_folds_alone(folder, tmp_path):
 
 def test_writing_among_the_images_adds_no_case(folder):
     assert check(folder, folder / "images").equals(check(folder, folder / "images"))
+
+
+def test_the_contact_sheet_shows_a_speck(tmp_path):
+    speck = np.zeros((1024, 1024), np.uint8)
+    speck[500:502, 700:702] = 255
+    check(pairs(tmp_path / "set", [speck] * 2), tmp_path / "out", folds=2)
+    with Image.open(tmp_path / "out" / "contact_sheet.jpg") as sheet:
+        red, _, blue = np.moveaxis(np.asarray(sheet, int), 2, 0)
+    assert (blue - red).max() > 25

@@ -129,16 +129,13 @@ def test_nnunet_names_its_regions(tmp_path):
     description = {"channel_names": {"0": "CT"}, "labels": {"background": 0, "Liver": [1, 2], "tumour": 2}}
     (tmp_path / "dataset.json").write_text(json.dumps(description))
     data = open_dataset(tmp_path)
-    assert (data.structures, data.window) == (
-        ["liver", "tumour"],
-        None,
-    )  # Its pictures hold no Hounsfield units.
+    assert data.structures == ["liver", "tumour"]
+    assert data.window is None  # Its pictures hold no Hounsfield units.
     assert np.array_equal(data.read_masks(data.cases[0]), [labels > 0, labels == 2])
     assert open_dataset(tmp_path, window=[-160, 240]).window == (-160, 240)
 
     save_nifti(tmp_path / "imagesTr" / "case_0001_0001.nii.gz", picture().T[..., None])
-    with pytest.raises(InputError, match="further channel"):
-        open_dataset(tmp_path)
+    assert open_dataset(tmp_path).channels == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -190,16 +187,16 @@ def test_every_problem_is_listed_at_once(tmp_path):
 
 
 def test_a_wrong_folder_is_explained(tmp_path):
-    for part in ("train", "test"):
+    for part in ("liver", "skin"):
         pairs(tmp_path / part, [box()])
-    with pytest.raises(InputError, match=r"several data sets \(test, train\)"):
+    with pytest.raises(InputError, match=r"several data sets \(liver, skin\)"):
         open_dataset(tmp_path)
     with pytest.raises(InputError, match="Did you mean"):
-        open_dataset(tmp_path / "train" / "images")
+        open_dataset(tmp_path / "skin" / "images")
     with pytest.raises(InputError, match="no such folder"):
         open_dataset(tmp_path / "absent")
     with pytest.raises(InputError, match="window must be"):
-        open_dataset(tmp_path / "train", window=[5, 5])
+        open_dataset(tmp_path / "skin", window=[5, 5])
 
 
 @pytest.mark.filterwarnings("ignore:The value length")
@@ -214,7 +211,7 @@ def test_patient_ids_group_the_images_and_go_nowhere(tmp_path, caplog, recwarn, 
         splits = assign_folds(data, folds=3)
     assert splits["group"].tolist() == [0, 0, 1, 1, 2, 2]
     assert "SECRET" not in f"{caplog.text}{splits.to_csv()}{data}{data.cases}{[str(w) for w in recwarn]}"
-    assert not any(b"SECRET" in path.read_bytes() for path in tmp_path.glob("cache/*/images/*"))
+    assert {b"SECRET" in path.read_bytes() for path in tmp_path.glob("cache/*/images*/*")} == {False}
 
 
 def test_without_a_folder_the_data_is_phantoms():

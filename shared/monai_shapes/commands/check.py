@@ -19,6 +19,7 @@ from ..data.groups.duplicates import duplicate_pairs
 from ..data.layouts.names import TEST, TRAIN, VAL, relative
 from ..data.layouts.walking import CONTACT_SHEET
 from ..data.masks.labels import IGNORE
+from ..data.masks.values import SQUARE
 from ..data.opening.questions import some
 from ..data.plan import picture_of
 from ..data.store import in_threads, remembered
@@ -74,7 +75,7 @@ def check(
     with output.writing(folder / "splits.csv") as partial:
         write_table(splits, partial)
     with output.writing(folder / CONTACT_SHEET) as partial:
-        _sheet(data, topology).save(partial, quality=88)
+        _sheet(data, topology).save(partial, quality=88, subsampling=0)
     verdict = "The data's own split leaks" if leaks(data, splits) else "No problems found"
     print(f"\n{verdict}. Wrote splits.csv and {CONTACT_SHEET} in {printable(str(folder))}")
     return splits
@@ -189,7 +190,7 @@ def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
         masks = np.stack([_reduced(mask, (height, width)) for mask in data.read_masks(case)])
         drawn = np.array(overlay(picture, masks, size=TILE_SIZE))
         for mask, colour in zip(masks, cycle(STRUCTURE_COLOURS)):
-            rim = mask & ~cv2.erode(mask.view(np.uint8), None).view(bool)
+            rim = mask & ~cv2.erode(mask.view(np.uint8), SQUARE).view(bool)
             drawn[rim] = ImageColor.getrgb(colour)
         return Image.fromarray(drawn)
 

@@ -1,7 +1,7 @@
 """Families of names, such as `12_HC` and `12_2HC`, `01L` and `01R`, or `AP_7` and `LAT_7`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from ..layouts.names import PARTS, RUNS, fold_case, template
@@ -9,6 +9,7 @@ from ..layouts.names import PARTS, RUNS, fold_case, template
 MIN_FAMILIES = 5  # fewer different words are classes or sources, not people
 SIDES = frozenset({"left", "right", "l", "r", "od", "os", "pre", "post", "ed", "es", "cc", "mlo"})
 DIAGNOSES = frozenset({"benign", "malignant", "normal", "abnormal", "healthy", "positive", "negative"})
+SPLIT_WORDS = tuple(PARTS)
 TOKEN = re.compile(r"[^\W_]+")
 HASH_LENGTH, HASH_RUNS = 8, 4  # the least characters, and runs of letters or digits
 
@@ -18,9 +19,9 @@ Words = tuple[str, ...]
 def families(names: Collection[str]) -> dict[str, str]:
     """For each name that has relatives, a key that it shares with them."""
     words = _words({fold_case(name) for name in names})
-    keys = _by_start(words)
-    keys |= _by_numbers({name: own for name, own in words.items() if name not in keys})
-    return {name: keys[fold_case(name)] for name in names if fold_case(name) in keys}
+    keys = {name: _key(start) for name, start in (words | _shared_starts(words)).items() if start}
+    sizes = Counter(keys.values())
+    return {name: key for name in names if (key := keys.get(fold_case(name))) and sizes[key] > 1}
 
 
 def _words(names: set[str]) -> dict[str, Words]:
@@ -39,9 +40,9 @@ def _words(names: set[str]) -> dict[str, Words]:
     }
 
 
-def _by_start(words: dict[str, Words]) -> dict[str, str]:
+def _shared_starts(words: dict[str, Words]) -> dict[str, Words]:
     """The start of a name, up to the first number or word that tells people apart."""
-    keys: dict[str, str] = {}
+    starts: dict[str, Words] = {}
     open_branches = [(0, sorted(words))]
     while open_branches:
         depth, members = open_branches.pop()
@@ -54,17 +55,16 @@ def _by_start(words: dict[str, Words]) -> dict[str, str]:
             is_number = any(map(str.isdigit, start[-1]))
             is_choice = len(branches) > 1 or len(own) <= len(words) / MIN_FAMILIES
             if len(start) <= depth or len(branches) >= MIN_FAMILIES or (is_number and is_choice):
-                keys |= dict.fromkeys(own, " ".join(start))
+                starts |= dict.fromkeys(own, start)
             else:
                 open_branches.append((depth + 1, own))
-    return keys
+    return starts
 
 
-def _by_numbers(words: dict[str, Words]) -> dict[str, str]:
-    """The same numbers after other words. Diagnoses and the parts of a split each count from 1."""
-    namesakes = defaultdict(list)
-    for name, own in words.items():
-        if numbers := [word for word in own if word.isdecimal()]:
-            counters = [word for word in own if word in DIAGNOSES or word.startswith(tuple(PARTS))]
-            namesakes[" ".join(["#", *counters, *numbers])].append(name)
-    return {name: key for key, own in namesakes.items() if len(own) > 1 for name in own}
+def _key(start: Words) -> str:
+    """Equal numbers make a family whatever the words, but diagnoses and a split's parts each count from 1."""
+    if not any(map(str.isdecimal, start)):
+        return " ".join(start)
+    return " ".join(
+        word for word in start if not word.isalpha() or word in DIAGNOSES or word.startswith(SPLIT_WORDS)
+    )
