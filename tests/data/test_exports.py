@@ -311,3 +311,28 @@ def test_a_slice_of_slicers_own_files(real_data, tmp_path, name):
 def test_datumaros_exports(real_data, folder, layout, structures):
     data = open_dataset(real_data / "exports" / "datumaro" / folder)
     assert (data.layout, data.structures) == (layout, structures)
+
+
+@pytest.mark.parametrize(
+    ("said", "name"), [({"labels": ["cyst"]}, "cyst"), ({"text": ["big"]}, "foreground")]
+)
+def test_label_studio_may_keep_a_regions_label_apart(tmp_path, said, name):
+    shape = {"points": (100 * CORNERS / [WIDTH, HEIGHT]).tolist()}
+    results = [{"id": "r", "type": "polygon", "value": shape}, {"id": "r", "type": "", "value": shape | said}]
+    studio_tasks(tmp_path, [{"id": 1, "result": results}])
+    np.testing.assert_equal(masks_of(open_dataset(tmp_path)), {name: KIDNEY})
+
+
+def test_a_region_that_cannot_be_read_is_not_dropped(tmp_path):
+    result = {"type": "bitmasklabels", "value": {"imageDataURL": "", "bitmasklabels": ["cyst"]}}
+    studio_tasks(tmp_path, [{"id": 1, "result": [result]}])
+    with pytest.raises(InputError, match="task 1: regions of type bitmasklabels are not read"):
+        open_dataset(tmp_path)
+
+
+def test_naming_an_export_chooses_it_over_mask_files(tmp_path):
+    coco_polygons(tmp_path)
+    for name in NAMES:
+        save(tmp_path / "masks" / f"{name}.png", box())
+    assert open_dataset(tmp_path).structures == ["foreground"]
+    assert open_dataset(tmp_path / "annotations" / "instances_default.json").structures == ["kidney", "cyst"]

@@ -57,6 +57,8 @@ def apply_class_tables(listing: Listing, tables: list[Path]) -> None:
         for line, row in read_rows(path, "pixel_value")[1].items():
             try:
                 value, name = whole_number(row["pixel_value"]), structure_name(row["class"])
+                if not row["class"]:
+                    raise KeyError("class")
             except (KeyError, ValueError) as error:
                 raise InputError(
                     f"{path}, line {line}: it needs a whole `Pixel Value` and a `Class`"

@@ -32,6 +32,8 @@ class Sheet:
 
     def add(self, label: str, shape: Shape) -> None:
         """A shape of the background cuts a hole in those before it."""
+        if not label.strip():
+            raise ValueError("a shape has no label")
         if (name := structure_name(label)) != BACKGROUND:
             self.drawings.setdefault(name, Drawing(self.path, 0, self.size)).strokes.append((shape, True))
         for drawing in self.drawings.values() if name == BACKGROUND else ():

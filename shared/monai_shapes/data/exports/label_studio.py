@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,11 +15,13 @@ from ...errors import InputError
 from ..formats.reading import image_suffix
 from ..inspection import FileFacts
 from ..layouts.names import UPLOAD_PREFIX
+from ..masks.rules import DEFAULT_STRUCTURE
 from ..masks.values import read_values
 from .export import Export, Sheet
 from .shapes import box, ellipse, polygon
 
 LAYOUT = "Label Studio"
+SHAPE_KEYS = ("rle", "points", "x")
 BRUSH_FILE = re.compile(r"task-(\d+)-annotation-(\d+)-by-(?:[^@]*@.*?\.[a-z]+|[^-]*)-[^-]*-(.+)-\d+\.png")
 
 
@@ -46,8 +49,8 @@ def read_label_studio(export: Export, path: Path, content: Any, brush_files: Seq
                 key, image = _image(export, path, task["data"])
                 fields = {name: value for name, value in task["data"].items() if name != key}
                 sheet = export.sheet(image, path, size, author=author, fields=fields)
-                for result in results or ():
-                    _add(sheet, result)
+                for label, result in _labelled(results or ()):
+                    _add(sheet, label, result)
                 export.listing.descriptions.update(file for _, file in own)
                 for label, file in () if any("rle" in r.get("value", ()) for r in results or ()) else own:
                     sheet.add(label, partial(_brush_file, file))
@@ -67,24 +70,37 @@ def _image(export: Export, path: Path, data: dict[str, Any]) -> tuple[str, Path]
     raise ValueError("its data names no image")
 
 
-def _add(sheet: Sheet, result: dict[str, Any]) -> None:
-    kind, value = result["type"], result.get("value", {})
-    for label in value.get(kind, ()) if kind.endswith("labels") else ():
-        if "rle" in value:
-            sheet.add(label, partial(_brush, bytes(value["rle"])))
-        elif "points" in value:
-            sheet.add(label, polygon(value["points"], scale=100))
-        elif "radiusX" in value:
-            across, down = result["original_width"] / 100, result["original_height"] / 100
-            radii = value["radiusX"] * across, value["radiusY"] * down
-            sheet.add(
-                label, ellipse(value["x"] * across, value["y"] * down, *radii, value.get("rotation", 0))
-            )
-        elif "height" in value:
-            x, y = value["x"], value["y"]
-            sheet.add_box(label, box(x, y, x + value["width"], y + value["height"], scale=100))
-        else:
-            sheet.skipped[kind] += 1
+def _labelled(results: Sequence[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A region is repeated under one id for each thing that is said of it, and may have no label at all."""
+    regions = defaultdict(list)
+    for number, result in enumerate(results):
+        regions[result.get("id", number)].append(result)
+    for own in regions.values():
+        values = [result.get("value", {}) for result in own]
+        labels = [
+            label for value in values for key in value if key.endswith("labels") for label in value[key]
+        ]
+        shaped = [result for result, value in zip(own, values, strict=True) if value.keys() & SHAPE_KEYS]
+        if labels and not shaped:
+            raise ValueError(f"regions of type {own[0]['type']} are not read; use polygons or brushes")
+        yield from product(labels or [DEFAULT_STRUCTURE], shaped[:1])
+
+
+def _add(sheet: Sheet, label: str, result: dict[str, Any]) -> None:
+    value = result["value"]
+    if "rle" in value:
+        sheet.add(label, partial(_brush, bytes(value["rle"])))
+    elif "points" in value:
+        sheet.add(label, polygon(value["points"], scale=100))
+    elif "radiusX" in value:
+        across, down = result["original_width"] / 100, result["original_height"] / 100
+        radii = value["radiusX"] * across, value["radiusY"] * down
+        sheet.add(label, ellipse(value["x"] * across, value["y"] * down, *radii, value.get("rotation", 0)))
+    elif "height" in value:
+        x, y = value["x"], value["y"]
+        sheet.add_box(label, box(x, y, x + value["width"], y + value["height"], scale=100))
+    else:
+        sheet.skipped["point"] += 1
 
 
 def _brush_file(path: Path, canvas: np.ndarray, image: FileFacts, ink: bool) -> None:

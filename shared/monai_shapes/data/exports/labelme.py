@@ -30,7 +30,8 @@ def read_labelme(export: Export, path: Path, content: dict[str, Any]) -> None:
         size = content.get("imageHeight"), content.get("imageWidth")
         sheet = export.sheet(image, path, size, author=author or image.parent.name)
         for shape in content["shapes"]:
-            label, points, kind = str(shape["label"]), shape["points"], shape.get("shape_type") or "polygon"
+            label, points, kind = shape["label"], shape["points"], shape.get("shape_type") or "polygon"
+            label = "" if label is None else str(label)
             if kind == "polygon":
                 sheet.add(label, polygon(points))
             elif kind == "circle":

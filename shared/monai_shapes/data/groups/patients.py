@@ -102,7 +102,7 @@ def _guess(found: Patients, listing: Listing, names: Keys) -> bool:
         linked = list(filter(None, guessed.links))
         found.notes.append(
             f"{len(linked)} images are put in {len(set(linked_groups(linked)))} groups "
-            f"by their {' and '.join(kinds)}, which seem to name patients."
+            f"by their {' and '.join(kinds)}."
         )
         found.regroupings = OTHER_RULES
     for kind in kinds:

@@ -42,8 +42,7 @@ def list_dataset(path: Path) -> Listing:
     elif suffix in (".csv", ".tsv"):
         listing = case_table_file(path)
     elif suffix in (".json", ".xml"):
-        home = path.parent if images_in(path.parent) else path.parent.parent
-        listing = None if path.name == "dataset.json" else exported(home, images_in(home), [path])
+        listing = None if path.name == "dataset.json" else _export_file(path)
         if not listing and suffix == ".json":
             listing, description = decathlon_file(path) or _in_folder(path.parent), path
     if not listing:
@@ -107,6 +106,17 @@ def _in_folder(folder: Path) -> Listing | None:
         apply_class_tables(listing, [path for path in others if path.name.lower() == "_classes.csv"])
         return listing
     return exported(folder, images, others)
+
+
+def _export_file(path: Path) -> Listing | None:
+    """Its images lie below its folder, or else beside that. Masks of the same names may lie there too."""
+    home = path.parent if images_in(path.parent) else path.parent.parent
+    images = [
+        image
+        for image in images_in(home)
+        if BRUSH_FILE.fullmatch(image.name) or folder_role(image.parent.relative_to(home).parts) != MASK_WORDS
+    ]
+    return exported(home, images, [path])
 
 
 def _fixed_layouts(folder: Path) -> list[Listing]:

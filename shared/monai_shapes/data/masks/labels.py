@@ -72,7 +72,7 @@ def listed(values: Iterable[int]) -> str:
 
 
 def whole_number(value: Any) -> int:
-    if not re.fullmatch(r"\d+(\.0*)?", str(value).strip()):
+    if not re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d\d?)?", str(value).strip()) or float(value) % 1:
         raise ValueError(f"has {value!r} where a whole number belongs")
     return int(float(value))
 
