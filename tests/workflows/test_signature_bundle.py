@@ -9,6 +9,7 @@ import torch
 from monai.bundle import ConfigWorkflow, run, verify_metadata, verify_net_in_out
 
 from monai_shapes.errors import InputError, telling_cause
+from monai_shapes.networks.hbsn import WEIGHTS
 from monai_shapes.tables import read_table
 from monai_shapes.training.fold import FoldTraining
 from scripts.signature_accuracy import soft_ellipse
@@ -54,6 +55,15 @@ def test_inference_writes_each_masks_signature_and_says_what_it_described(masks,
         centre = np.load(tmp_path / "out" / f"{case}.npy")[:, 64, 64]
         assert centre == pytest.approx([0 if shape == "empty" else 1 / 3, 0], abs=0.03)
         assert (tmp_path / "out" / "plots" / f"{case}.png").exists() == exact
+
+
+def test_the_exact_solver_is_the_default_unless_weights_are_given(masks, tmp_path):
+    choices = [{}, {"exact": True}, {"pretrained": str(WEIGHTS)}, {"exact": False}]
+    default, exact, given, network = (
+        infer(masks / "ones.png", tmp_path / str(index), save_plots=False, **options)["mean_modulus"].item()
+        for index, options in enumerate(choices)
+    )
+    assert default == exact != given == network
 
 
 def test_inference_replaces_only_its_own_files(masks, tmp_path):

@@ -2,7 +2,7 @@ imports: [$import monai_shapes]
 
 dataset_dir: null # a folder of masks, or one mask
 output_dir: signatures
-exact: false # true: the exact solver in place of the network
+exact: $@network_def#pretrained is True # the exact solver, unless there are weights of your own
 save_plots: true
 pretrained: true # the package's weights, or a file of others
 device: $monai_shapes.default_device()

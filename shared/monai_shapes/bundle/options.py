@@ -86,6 +86,20 @@ class CheckOptions(SplitOptions):
     output_dir: Path | None = path("Where splits.csv and the contact sheet go", "monai-shapes-check")
 
 
+class ScoreOptions(SplitOptions):
+    output_dir: Path | None = path("The run folder", "runs/<name of PREDICTIONS>")
+    fold: int | list[int] | Literal["all"] = option(
+        "all", "Score only this fold, or these, such as [0,1]", must_be="all, a number or a list of them"
+    )
+    missing: Literal["error", "miss"] = option("error", "A missing mask is an error, or is scored as a miss")
+    predicted_masks: str | None = option(
+        None, "Which of several sets of predictions: a part of their paths, such as _2ndHO", text=True
+    )
+    predicted_labels: dict[str, Any] | None = option(
+        None, "As labels, for the predictions", otherwise="the data's"
+    )
+
+
 class DeviceOptions(Options):
     device: Any = option(
         None, "Such as cpu or cuda:1", otherwise="CUDA if present", private=True, incidental=True
@@ -184,12 +198,23 @@ class InferenceOptions(SpacingOptions, PredictionOptions, FolderOptions):
     save_contours: bool = option(False, "spgnet only: also write <case>.json, from the first fold's network")
 
 
+class MeasureOptions(SpacingOptions):
+    output_dir: Path | None = path("The folder for the results", "measurements")
+    labels: dict[str, Any] | None = option(
+        None, 'Names and mask values, such as {"liver": 1, "tumour": 2}', otherwise="by the masks"
+    )
+    masks: str | None = option(None, "For a labelled data set: which set of masks", text=True)
+    fill_outlines: bool | None = option(None, "For a labelled data set: whether its masks are outlines")
+
+
 class EvaluationOptions(PredictionOptions, DataOptions):
     pass
 
 
 class SignatureOptions(DeviceOptions, FolderOptions):
-    exact: bool = option(False, "The exact solver in place of the network")
+    exact: bool | None = option(
+        None, "The exact solver in place of the network", otherwise="unless there are weights of your own"
+    )
     save_plots: bool = option(True, "Draw each signature")
 
 
@@ -203,8 +228,10 @@ def default_in_words(model: type[Options], name: str) -> str:
 
 
 def _having(trait: str) -> set[str]:
-    """Training's options include every one with a trait that matters elsewhere."""
-    return {name for name in TrainingOptions.model_fields if traits(TrainingOptions, name)[trait]}
+    """These two models include every option with a trait that matters elsewhere."""
+    return {
+        name for m in (TrainingOptions, ScoreOptions) for name in m.model_fields if traits(m, name)[trait]
+    }
 
 
 TEXT, PRIVATE, INCIDENTAL = map(_having, ("text", "private", "incidental"))

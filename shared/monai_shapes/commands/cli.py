@@ -13,15 +13,32 @@ from platformdirs import user_data_path
 from ..errors import InputError
 from ..version import __version__
 
+OPTION_MODELS = {
+    "check": "CheckOptions",
+    "train": "TrainingOptions",
+    "score": "ScoreOptions",
+    "measure": "MeasureOptions",
+}
+
 
 def _check(args: argparse.Namespace) -> None:
     from ..bundle.options import CheckOptions, check_values
-    from ..bundle.values import as_meant, parse_text
     from .check import check
 
-    options = {name: as_meant(name, parse_text(name, text)) for name, text in _options(args).items()}
-    check_values(CheckOptions, options)
+    check_values(CheckOptions, options := _typed_options(args))
     check(**options)
+
+
+def _score(args: argparse.Namespace) -> None:
+    from .score import score
+
+    score(vars(args).pop("predictions"), **_typed_options(args))
+
+
+def _measure(args: argparse.Namespace) -> None:
+    from .measure import measure
+
+    measure(vars(args).pop("masks_dir"), **_typed_options(args))
 
 
 def _train(args: argparse.Namespace, others: Sequence[str] = ()) -> None:
@@ -70,13 +87,19 @@ def _options(args: argparse.Namespace) -> dict:
     return {name: value for name, value in vars(args).items() if name != "run"}
 
 
-def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
-    from ..bundle.options import CheckOptions, TrainingOptions, default_in_words
+def _typed_options(args: argparse.Namespace) -> dict:
+    from ..bundle.values import as_meant, parse_text
 
-    model = CheckOptions if command == "check" else TrainingOptions
+    return {name: as_meant(name, parse_text(name, text)) for name, text in _options(args).items()}
+
+
+def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    from ..bundle import options
+
+    model = getattr(options, OPTION_MODELS[command])
     for name, field in model.model_fields.items():
         if name not in ("dataset_dir", "bundle_root", "in_place"):
-            default = default_in_words(model, name)
+            default = options.default_in_words(model, name)
             help = f"{field.description}{f' (default: {default})' if default else ''}"
             parser.add_argument(
                 f"--{name}", nargs="?", const="True", default=argparse.SUPPRESS, metavar="X", help=help
@@ -104,7 +127,16 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     train.add_argument("dataset_dir", nargs="?", default=argparse.SUPPRESS, metavar="DATA")
     train.add_argument("--bundle", default="conformal_unet", help="a built-in bundle's name, or a bundle")
     train.set_defaults(run=_train)
-    if command in ("check", "train"):
+
+    score = commands.add_parser("score", help="score another tool's masks, as a run that compare takes")
+    score.add_argument("predictions", metavar="PREDICTIONS", help="masks that are named after their images")
+    score.add_argument("dataset_dir", metavar="DATA", help="the images and their true masks")
+    score.set_defaults(run=_score)
+
+    measure = commands.add_parser("measure", help="measure masks, and find the odd shapes among them")
+    measure.add_argument("masks_dir", metavar="MASKS", help="masks, a run folder or a labelled data set")
+    measure.set_defaults(run=_measure)
+    if command in OPTION_MODELS:
         _add_options(commands.choices[command], command)
 
     download = commands.add_parser("download", help="fetch a public data set from its publisher")

@@ -14,14 +14,12 @@ from torch import Tensor
 
 from ..bundle.checks import refuse_mistakes
 from ..bundle.options import SignatureOptions
-from ..data.masks.facts import mask_inspector
-from ..data.masks.meaning import decide_meaning
-from ..data.masks.values import read_values
 from ..errors import InputError
 from ..geometry.disc import from_image
 from ..geometry.pieces import is_one_shape, solid_piece
 from ..geometry.signature import harmonic_beltrami_signature
 from ..metrics.signature_distance import crop_and_shrink
+from ..prediction.external.files import read_mask
 from ..prediction.folder import image_datalist
 from ..prediction.results import ResultsFolder
 from ..reports.signature_plot import plot_signature
@@ -35,16 +33,6 @@ def run_signature_inference() -> None:
         if not len(parser.get_parsed_content("dataset")):
             raise InputError("Name a folder of masks, or one mask, with `--dataset_dir`.")
         parser.get_parsed_content("evaluator").run()
-
-
-def read_mask(path: Path) -> np.ndarray:
-    """A file of one structure as a bool mask `(H, W)`, by the rules that training follows."""
-    facts = mask_inspector(indexed=False).facts(path)
-    if facts.values == [0]:
-        return np.zeros(facts.shape, bool)
-    return decide_meaning({path: facts}, "one shape", None).select(
-        read_values(path, indexed=False)[0], facts
-    )[0]
 
 
 class LoadShaped(Transform):

@@ -47,7 +47,9 @@ def compare(
 
 def _minutes(runs: list[Run]) -> pd.DataFrame:
     """For each fold. Not tested: they depend on the machine and its load more than on the cases."""
-    first, *others = (fmean(run.summary["minutes"].get(fold, math.nan) for fold in run.folds) for run in runs)
+    first, *others = (
+        fmean(run.summary["minutes"].get(fold) or math.nan for fold in run.folds) for run in runs
+    )
     columns = {"run": [run.name for run in runs[1:]], "measure": "minutes", "baseline_mean": first}
     return pd.DataFrame(columns | {"mean": others, "difference": [mean - first for mean in others]})
 

@@ -1,10 +1,16 @@
-"""A picture of a harmonic Beltrami signature."""
+"""Pictures of a harmonic Beltrami signature, and of shapes side by side."""
 
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from ..geometry.disc import RADIUS, SIZE
+from ..metrics.signature_distance import crop_and_shrink
+from .charts import ACCENT, ALERT
+from .text import shortened
+
+SHAPES_IN_A_ROW = 8
 
 
 def plot_signature(signature: Tensor, mask: np.ndarray | None = None, *, title: str = "") -> Figure:
@@ -28,4 +34,22 @@ def plot_signature(signature: Tensor, mask: np.ndarray | None = None, *, title: 
     axes[-1].set_title("arg B, degrees")
     for panel in axes:
         panel.set_axis_off()
+    return figure
+
+
+def plot_shapes(rows: dict[str, dict[str, np.ndarray]]) -> Figure:
+    """Boolean masks at one size, by a row's title and then by caption. The rows alternate in colour."""
+    figure = Figure(figsize=(1.4 * SHAPES_IN_A_ROW, 0.4 + 1.9 * len(rows)), layout="constrained")
+    figure.supxlabel("Each mask's largest object, scaled to fit, above its name and its oddness.", fontsize=9)
+    for index, (title, masks) in enumerate(rows.items()):
+        colours = LinearSegmentedColormap.from_list("", ["white", ALERT if index % 2 else ACCENT])
+        for column, (caption, mask) in enumerate(masks.items()):
+            axes = figure.add_subplot(len(rows), SHAPES_IN_A_ROW, index * SHAPES_IN_A_ROW + column + 1)
+            height, width = (shape := crop_and_shrink(mask)).shape
+            axes.imshow(shape, colours, vmin=0, vmax=1, extent=(-width, width, -height, height))
+            limits = -1.1 * max(height, width), 1.1 * max(height, width)
+            axes.set(xlim=limits, ylim=limits, xticks=[], yticks=[], frame_on=False)
+            axes.set_xlabel("\n".join(shortened(line, 19) for line in caption.split("\n")), fontsize=8)
+            if not column:
+                axes.set_title(shortened(title, 80), fontweight="bold")
     return figure

@@ -17,6 +17,12 @@ def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in name)
 
 
+def shortened(name: str, length: int) -> str:
+    """Printable, and without its middle if need be: names differ at their ends."""
+    name, kept = printable(name), (length - 1) // 2
+    return name if len(name) <= length else f"{name[:kept]}…{name[-kept:]}"
+
+
 def terminal_table(rows: Sequence[Sequence[str]], *, text_columns: int) -> str:
     """The first row is the heading. The first `text_columns` are aligned left, and the others right."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -11,6 +11,7 @@ from ..data.store import digest
 from ..version import FORMAT_VERSION, __version__
 
 Record = dict[str, Any]
+OTHER_MASKS = "external"  # in place of a bundle's name, in a run that `score` wrote
 LIBRARIES = ("monai", "torch", "numpy", "pytorch-ignite", "timm", "mlflow")
 DATA_CHANGES = {
     "fingerprint": "the images or masks have changed",

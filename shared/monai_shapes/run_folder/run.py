@@ -16,6 +16,7 @@ from ..version import require_known_format
 from .migrations import stored_record
 from .records import Record, differences
 
+TEST_FOLDER = "test"
 MAIN_TABLE = "scores"
 CONFIDENCE_TABLE = "confidence"
 MEASUREMENT_TABLES = ("measurements", "objects")
@@ -87,7 +88,14 @@ class Run:
             remove_leftovers(self.fold_folder(fold))
             yield
 
-    def finish(self, fold: int | str, *, minutes: float, device: str, precision: str) -> None:
+    def finish(
+        self,
+        fold: int | str,
+        *,
+        minutes: float | None = None,
+        device: str | None = None,
+        precision: str | None = None,
+    ) -> None:
         facts = {"minutes": minutes, "device": device, "precision": precision}
         write_json(self.fold_folder(fold) / "finished.json", facts)
 

@@ -19,10 +19,8 @@ from ..prediction.configured import configured_evaluator
 from ..reports.publishing import publish
 from ..reports.summary import closing_text
 from ..run_folder.records import describe_data, new_record
-from ..run_folder.run import Run
+from ..run_folder.run import TEST_FOLDER, Run
 from .scoring import Scoring, matching_channels
-
-TEST_FOLDER = "test"
 
 
 def evaluate(config: Config) -> None:

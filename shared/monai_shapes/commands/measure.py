@@ -1,0 +1,128 @@
+"""`monai-shapes measure`: the sizes of any masks, the distances between their shapes, and the odd ones."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from ..bundle.options import MeasureOptions, check_values
+from ..data.store import in_threads
+from ..errors import InputError
+from ..geometry.pieces import solid_piece
+from ..metrics.oddness import MOST_COMPARED, oddness_and_distances, shape_outline
+from ..metrics.regions import count_pieces_and_holes, crop_together
+from ..metrics.sizes import OBJECT_COLUMNS, Row, Sizes
+from ..outputs import OutputFolder
+from ..prediction.external.files import MaskSource, find_masks
+from ..prediction.spacing import SpacingOf, given_spacing
+from ..reports.charts import chart_style
+from ..reports.signature_plot import SHAPES_IN_A_ROW, plot_shapes
+from ..reports.text import number, terminal_table
+from ..tables import write_table
+
+FILES = ("measurements.csv", "objects.csv", "shapes.csv", "distances.csv", "shapes.png")
+STRUCTURES_DRAWN = 8
+
+
+@dataclass(frozen=True)
+class _Measured:
+    source: MaskSource
+    sizes: Sizes
+    outlines: dict[str, Tensor | None]
+    topology: list[Row]
+
+
+def measure(masks_dir: str | Path, **given: Any) -> None:
+    """Takes the `MeasureOptions`."""
+    check_values(MeasureOptions, given)
+    options = MeasureOptions(**given)
+    output, spacing_of = (
+        OutputFolder(options.output_dir or Path("measurements")),
+        given_spacing(options.spacing),
+    )
+    if (output.root / "run.json").exists() or (output.root / "review.csv").exists():
+        raise InputError(
+            f"{output.root} has measurements of its own, which must stay. Choose another folder."
+        )
+    *tables, picture = paths = [output.root / name for name in FILES]
+    output.refuse_to_replace(paths)
+    answers = options.model_dump(include={"labels", "masks", "fill_outlines"})
+    sources = find_masks(
+        Path(masks_dir), lambda path: path.name == picture.name and output.holds(path), **answers
+    )
+    measured = list(in_threads(lambda source: _measure(source, spacing_of), sources, "Measuring"))
+
+    sizes = pd.DataFrame([row for each in measured for row in each.sizes.rows(case=each.source.case)])
+    objects = [row for each in measured for row in each.sizes.object_rows(case=each.source.case)]
+    shapes, distances = _compare(measured)
+    contents = sizes, pd.DataFrame(objects, columns=["case", *OBJECT_COLUMNS]), shapes, distances
+    for path, table in zip(tables, contents, strict=True):
+        if table is None:
+            path.unlink(missing_ok=True)
+            print(f"With more than {MOST_COMPARED} shapes of a structure, there is no {path.name}.")
+        else:
+            with output.writing(path) as partial:
+                write_table(table, partial)
+    with output.writing(picture) as partial, chart_style():
+        plot_shapes(_examples(shapes, sources)).savefig(partial, dpi=120)
+    oddest = [[row.case, row.structure, number(row.oddness)] for row in shapes.dropna().head(5).itertuples()]
+    print(terminal_table([["Oddest", "Structure", "Oddness"], *oddest], text_columns=2), end="\n\n")
+    print(f"Measured {len(sizes)} masks, {(sizes['unit'] == 'mm').sum()} of them in mm. See {output.root}")
+
+
+def _measure(source: MaskSource, spacing_of: SpacingOf) -> _Measured:
+    masks, spacing = source.read()
+    topology = [
+        {"case": source.case, "structure": structure}
+        | dict(zip(("pieces", "holes"), count_pieces_and_holes(crop_together(mask, mask)[0]), strict=True))
+        for structure, mask in masks.items()
+    ]
+    outlines = {structure: shape_outline(mask) for structure, mask in masks.items()}
+    return _Measured(source, Sizes(masks, spacing or spacing_of(source.path)), outlines, topology)
+
+
+def _compare(measured: list[_Measured]) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """shapes.csv and distances.csv. A mask is only compared with those of its own structure."""
+    outlines: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for each in measured:
+        for structure, outline in each.outlines.items():
+            if outline is not None:
+                outlines[structure][each.source.case] = outline
+    oddness, pairs = {}, []
+    for structure, own in outlines.items():
+        values, distances = oddness_and_distances(list(own.values()))
+        oddness |= {(case, structure): value for case, value in zip(own, values, strict=True)}
+        if distances is not None:
+            cases, (first, second) = np.array(list(own), object), np.triu_indices(len(own), 1)
+            names = {"case": cases[first], "other_case": cases[second], "structure": structure}
+            pairs.append(pd.DataFrame(names | {"distance": distances[first, second].round(5)}))
+    rows = [row for each in measured for row in each.topology]
+    shapes = pd.DataFrame(
+        [row | {"oddness": oddness.get((row["case"], row["structure"]), np.nan)} for row in rows]
+    )
+    table = pd.concat(pairs or [pd.DataFrame(columns=["case", "other_case", "structure", "distance"])])
+    return shapes.sort_values("oddness", ascending=False, kind="stable"), table if len(pairs) == len(
+        outlines
+    ) else None
+
+
+def _examples(shapes: pd.DataFrame, sources: list[MaskSource]) -> dict[str, dict[str, np.ndarray]]:
+    """By a row's title, then by caption."""
+    by_case = defaultdict(list)
+    for source in sources:
+        by_case[source.case].append(source)
+    examples = {}
+    for structure, rows in list(shapes.dropna().groupby("structure"))[:STRUCTURES_DRAWN]:
+        count = min(SHAPES_IN_A_ROW, len(rows) // 2)
+        for title, chosen in (("Most typical", rows[::-1].head(count)), ("Oddest", rows.head(count))):
+            examples[f"{title}: {structure}"] = {
+                f"{row.case}\n{number(row.oddness)}": solid_piece(masks[structure])
+                for row in chosen.itertuples()
+                for source in by_case[row.case]
+                if structure in (masks := source.read()[0])
+            }
+    return examples

@@ -1,0 +1,1 @@
+"""Masks that another tool or a person made."""
