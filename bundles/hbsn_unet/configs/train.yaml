@@ -39,7 +39,8 @@ image_size: null # Train on the whole image at this size
 batch_size: $@recipe["batch_size"] # For each process
 lr: $@recipe.get("fine_lr" if @plan.fine else "lr", @recipe["lr"]) # The highest learning rate
 epochs: >-
-  $@recipe.get("epochs") or monai_shapes.epochs_for(len(@data.cases) * @plan.tiles_per_case,
+  $@recipe.get("epochs") or monai_shapes.epochs_for(
+  (1.25 * @train_cases if @train_cases else len(@data.cases)) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
 val_interval: $max(1, @epochs // 5) # Epochs between the points of the held-out curve
 pretrained: true # The encoder's weights: True for the hub's, a file, or False
@@ -99,6 +100,7 @@ loss:
   loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
+  shape_share: "@shape_share"
 optimizer:
   _target_: torch.optim.AdamW
   params: >-
@@ -117,7 +119,7 @@ train:
     max_rotation: "@max_rotation"
   dataset:
     _target_: monai_shapes.GridDataset
-    data: $monai_shapes.training_rows(@splits, @fold)
+    data: $monai_shapes.training_rows(@splits, @fold, cases=@train_cases, seed=@seed)
     source: "@data"
     plan: "@plan"
   dataloader: $monai_shapes.shuffled_loader(@train#dataset, batch_size=@batch_size, seed=@seed)
