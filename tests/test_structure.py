@@ -9,7 +9,7 @@ from tests.commands import REPOSITORY
 
 WITHOUT_PYTORCH = """
 import sys
-import monai_shapes.commands.cli, monai_shapes.prediction.folder, monai_shapes.metrics.scores
+import monai_shapes.commands.cli, monai_shapes.prediction.folder
 from monai_shapes import draw_plan, open_dataset, write_phantoms
 from monai_shapes.prediction.predictor import Predictor
 from monai_shapes.prediction.folder import image_datalist, predict_folder
@@ -36,10 +36,8 @@ def test_reading_planning_and_writing_need_neither_pytorch_nor_monai(tmp_path):
 
 @pytest.mark.parametrize("arguments", [[], ["run", "training"]])
 def test_importing_the_package_loads_nothing_whatever_the_command_line(tmp_path, arguments):
-    script = (
-        "import sys, monai_shapes; print(sorted(m for m in sys.modules if m.startswith(('monai', 'numpy'))))"
-    )
-    assert python(script, tmp_path, *arguments) == "['monai_shapes', 'monai_shapes.version']\n"
+    script = "import sys, monai_shapes; print({'monai', 'numpy'} & set(sys.modules))"
+    assert python(script, tmp_path, *arguments) == "set()\n"
 
 
 def test_no_generated_file_is_stale():

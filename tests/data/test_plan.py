@@ -47,7 +47,7 @@ def test_long_images_keep_their_proportions(tmp_path):
 
 
 def test_tiles_have_one_physical_scale(tmp_path):
-    data = open_dataset(write_ct(tmp_path, tissue=40, lesion=80, spacings=[0.5, 1, 1], draw=vessels))
+    data = open_dataset(write_ct(tmp_path, tissue=40, lesion=80, spacings=[0.4, 0.8, 0.8], draw=vessels))
     views = Views(data, draw_plan(data))
     assert [views[row][0].shape[1] for row in range(3)] == [350, 700, 700]
 

@@ -39,7 +39,7 @@ def test_the_tokens_are_timms_own():
 
 def test_an_encoder_that_cannot_serve_is_not_blamed_on_the_download():
     with pytest.raises(InputError, match="cannot serve"):
-        PyramidUNet(in_channels=1, out_channels=1, encoder="crossvit_tiny_240")
+        PyramidUNet(in_channels=1, out_channels=1, encoder="convit_tiny")
 
 
 def preset_of(data, **options):
