@@ -43,6 +43,7 @@ class Trial:
     options: Mapping[str, object]
 
     def scores(self) -> pd.DataFrame:
+        """The means over the held-out masks, by condition and output."""
         logging.getLogger("ignite").setLevel(logging.ERROR)
         (data, splits), options = _opened(self.data), dict(self.options)
         config = _config(str(options.pop("bundle", "conformal_unet"))).with_options(options)
@@ -66,7 +67,7 @@ class Trial:
             ).items():
                 chosen = replace(predictor, engine=replace(engine, inferer=inferer))
                 tables.append(self._scored(chosen, condition, name))
-        return pd.concat(tables)
+        return pd.concat(tables).groupby(["condition", "output"], as_index=False).mean()
 
     def _scored(self, predictor: Predictor, condition: str, output: str) -> pd.DataFrame:
         data, splits = _opened(self.data)
@@ -74,16 +75,12 @@ class Trial:
         read = partial(_spoiled, self.data, condition)
         records = []
         for row, masks in zip(rows, predictor.predict_each(rows, read, lambda _, p: p.stack), strict=True):
-            for structure, mask, truth in zip(data.structures, masks, truths[row], strict=True):
-                cleaned = (
-                    {"largest component": clean_mask(mask, largest_piece=True)} if output == "mask" else {}
-                )
-                records += [
-                    {"row": row, "structure": structure, "output": name} | _measures(each, truth)
-                    for name, each in ({output: mask} | cleaned).items()
-                ]
-        table = pd.DataFrame(records)
-        return table.assign(group=splits["group"].to_numpy()[table["row"]], condition=condition)
+            for mask, truth in zip(masks, truths[row], strict=True):
+                records.append({"output": output} | _measures(mask, truth))
+                if output == "mask":
+                    largest = clean_mask(mask, largest_piece=True)
+                    records.append({"output": "largest component"} | _measures(largest, truth))
+        return pd.DataFrame(records).assign(condition=condition)
 
 
 def occluded(image: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
