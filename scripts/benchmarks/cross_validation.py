@@ -1,4 +1,4 @@
-"""The share of a default five-fold run that is not training steps, from the start of Python to the report."""
+"""The share of a `compact` five-fold run that is not training steps, from Python's start to the report."""
 
 import argparse
 import time
@@ -34,7 +34,13 @@ def cross_validation(data: Path, output: Path) -> list[Comparison]:
         patch.object(SupervisedTrainer, "_iteration", timed_step),
         patch.dict("os.environ", store),
     ):
-        monai.bundle.run("training", config_file=str(config), dataset_dir=str(data), output_dir=str(output))
+        monai.bundle.run(
+            "training",
+            config_file=str(config),
+            dataset_dir=str(data),
+            output_dir=str(output),
+            preset="compact",
+        )
     whole = time.time() - psutil.Process().create_time()
     outside = whole - sum(steps)
     return [

@@ -21,6 +21,7 @@ from monai_shapes import masks_and_labels
 from monai_shapes.bundle.config import Config
 from monai_shapes.bundle.export import find_bundle
 from monai_shapes.training.fold import FoldTraining, without_validation
+from monai_shapes.training.recipe import settled
 
 from .timing import Comparison, print_table
 from .training import stock_dataset
@@ -83,7 +84,9 @@ def stock_engines(parser: ConfigParser, folder: Path) -> tuple[Engine, Engine]:
 def time_to_dice(busi: Path) -> Comparison:
     """The peer stops after the epoch in which it has used five times our time."""
     config = Config.read(find_bundle("conformal_unet") / "configs" / "train.yaml")
-    config = without_validation(config.updated({"dataset_dir": busi, "fold": 2}))
+    config = without_validation(
+        settled(config.updated({"dataset_dir": busi, "fold": 2, "preset": "compact"}), {})
+    )
     with TemporaryDirectory() as scratch:
         fold = FoldTraining(parser := config.parser(), Path(scratch, "fold"), title="conformal_unet")
         ours, our_dice = race(fold.trainer, fold.evaluator, fold.run)

@@ -20,6 +20,7 @@ from monai_shapes.bundle.config import Config
 from monai_shapes.bundle.export import find_bundle
 from monai_shapes.data.phantoms import draw_phantom
 from monai_shapes.training.fold import FoldTraining, without_validation
+from monai_shapes.training.recipe import settled
 
 from .timing import Comparison, print_table
 
@@ -64,7 +65,7 @@ def stock_dataset(items: Sequence[dict], size: int, *, augmented: bool = True) -
 def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> SupervisedTrainer:
     dataset = stock_dataset(items, parser.get_parsed_content("image_size"))
     network = parser.get_parsed_content("network_def")
-    network.fit(parser.get_parsed_content("train#dataset").labels)
+    network.fit(parser.get_parsed_content("train#dataset").masks())
     return SupervisedTrainer(
         device=(device := parser.get_parsed_content("device")),
         max_epochs=parser.get_parsed_content("epochs"),
@@ -96,7 +97,7 @@ def training_epochs(
         items = write_cases(data := Path(scratch, "data"), cases, scale=4)
         options = {"dataset_dir": data, "pretrained": False, "epochs": epochs, "fold": "none"}
         files = [find_bundle(name) / "configs" / "train.yaml" for name in bundles]
-        configs = [without_validation(Config.read(file).updated(options)) for file in files]
+        configs = [without_validation(settled(Config.read(file).updated(options), {})) for file in files]
         trainers = (stock_trainer(config.parser(), items) for config in configs)
         stock = [epoch_seconds(trainer, trainer.run) for trainer in trainers]
         comparisons = []

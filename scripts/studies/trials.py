@@ -70,7 +70,7 @@ class Trial:
         return pd.concat(tables).groupby(["condition", "output"], as_index=False).mean()
 
     def _scored(self, predictor: Predictor, condition: str, output: str) -> pd.DataFrame:
-        data, splits = _opened(self.data)
+        _, splits = _opened(self.data)
         rows, truths = held_out_rows(splits, self.fold), _pixels(self.data)[1].view(bool)
         read = partial(_spoiled, self.data, condition)
         records = []

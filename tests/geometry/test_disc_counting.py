@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from scripts import disc_counting
+from scripts.studies import disc_counting
 
 
 @pytest.mark.parametrize("augmentation", ["rotation", "conformal"])

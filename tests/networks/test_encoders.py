@@ -1,5 +1,6 @@
 """Transformers as encoders, and which preset an encoder or its weights imply."""
 
+import sys
 from contextlib import chdir
 
 import pytest
@@ -10,7 +11,7 @@ import monai_shapes
 from monai_shapes import HBSNUNet, InputError, LHMCFNet, PyramidUNet, open_dataset, write_phantoms
 from monai_shapes.bundle.config import Config
 from monai_shapes.training.recipe import settled
-from tests.commands import TRAIN
+from tests.commands import TRAIN, shell
 from tests.data.drawn import vessels, write
 
 
@@ -39,7 +40,7 @@ def test_the_tokens_are_timms_own():
 
 def test_an_encoder_that_cannot_serve_is_not_blamed_on_the_download():
     with pytest.raises(InputError, match="cannot serve"):
-        PyramidUNet(in_channels=1, out_channels=1, encoder="convit_tiny")
+        PyramidUNet(in_channels=1, out_channels=1, encoder="pit_ti_224")
 
 
 def preset_of(data, **options):
@@ -76,3 +77,18 @@ def test_a_vit_from_a_file_trains_and_its_bundle_implies_its_network(tmp_path):
     frozen, learning = (f"blocks.{index}.attn.qkv.weight" for index in (0, 5))
     assert torch.equal(trained[f"encoder.stages.{frozen}"], weights[frozen])
     assert 0 < (trained[f"encoder.stages.{learning}"] - weights[learning]).abs().max() < 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoder", ["test_efficientnet", "test_vit"])
+def test_ckpt_export_gives_torchscript_with_the_same_logits(tmp_path, encoder):
+    options = {"encoder": encoder, "pretrained": False, "image_size": 64, "epochs": 1, "fold": "none"}
+    with chdir(tmp_path):
+        run = monai_shapes.cross_validate(write_phantoms("data", count=4), output_dir="run", **options)
+    words = ["--ckpt_file", "models/model.pt", "--meta_file", "configs/metadata.json"]
+    words += ["--config_file", "configs/inference.yaml", "--filepath", "model.ts"]
+    shell([sys.executable, "-m", "monai.bundle", "ckpt_export", "network_def", *words], run.folder / "bundle")
+    network = Config.read(run.folder / "bundle/configs/inference.yaml").build("network_def").eval()
+    network.load_state_dict(torch.load(run.folder / "bundle/models/model.pt"))
+    image = torch.rand(2, 1, 64, 64)
+    torch.testing.assert_close(torch.jit.load(run.folder / "bundle/model.ts").eval()(image), network(image))

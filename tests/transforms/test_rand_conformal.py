@@ -138,3 +138,8 @@ def test_only_its_own_result_can_be_inverted():
 def test_a_bad_option_is_named(option):
     with pytest.raises(InputError, match=next(iter(option))):
         RandConformald(KEYS, **option)
+
+
+def test_a_slice_with_a_trailing_axis_is_refused():
+    with pytest.raises(InputError, match="SqueezeDim"):
+        RandConformald("image", prob=1)({"image": torch.rand(1, 32, 48, 1)})

@@ -59,5 +59,6 @@ class PyramidDecoder(nn.Module):
         merged = skips[-1]
         for step, block in enumerate(self.blocks[::-1]):
             skip = skips.pop()
-            merged = block(skip + resize_like(merged, skip) if step > 0 else skip)
+            # TorchScript cannot call a member of a slice, but finds its `forward`.
+            merged = block.forward(skip + resize_like(merged, skip) if step > 0 else skip)
         return merged

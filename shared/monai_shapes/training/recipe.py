@@ -17,8 +17,11 @@ from ..losses.dice_bce import whole_outlines
 from ..networks.timm_models import holds_a_transformer, is_transformer
 from ..run_folder.records import Record, given_options
 
-# What the configs derive from the data. A later release may derive them otherwise.
-INHERITED = ("preset", "mirror", "max_rotation", "epochs", "val_interval", "flip_averaging")
+# A run that has begun keeps these, whatever the defaults of a later release.
+INHERITED = (
+    *("preset", "encoder", "epochs", "batch_size", "lr", "val_interval", "flip_averaging"),
+    *("mirror", "max_rotation", "conformal_prob", "conformal_alpha"),
+)
 LARGEST_FOUNDATION_GRID = 256  # A ViT's cost grows faster than the pixels.
 FEWEST_SOLID, MOSTLY_SOLID, SHAPES_COUNTED = 0.05, 0.5, 300
 
@@ -29,10 +32,8 @@ def settled(config: Config, stored: Record) -> Config:
     if source := config.given("init_from"):
         config = with_network_of(config, find_bundle(source))
     if stored:
-        kept = [
-            name for name in INHERITED if name in stored["settings"] and config.given(name) in (None, "auto")
-        ]
-        config = config.updated({name: stored["settings"][name] for name in kept if name not in overridden})
+        kept = (stored["settings"].keys() & INHERITED) - overridden
+        config = config.updated({name: stored["settings"][name] for name in kept})
     is_auto = config.given("preset") == "auto"
     config = with_preset(config)
     config = config.updated({"data": config.build("data")})
