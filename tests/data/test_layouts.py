@@ -180,7 +180,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
         "masks/spare.png: no image",
         "images/c1.png: cannot be read: it is damaged",
         "masks/c2.png: it is 40 × 56, but its image is 56 × 40",
-        "images/c3.nii: cannot be read: it is a volume",
+        "masks/c3.png: it is 56 × 40, but its image is 4 × 5 × 6",
         "images/c4.png: it has several masks",
     ):
         assert line in str(raised.value)

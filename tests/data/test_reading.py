@@ -168,7 +168,7 @@ def test_each_of_pydicoms_files_gives_a_grid_or_an_input_error():
         except InputError as error:
             outcomes[path.name] = str(error)
     assert outcomes["examples_palette.dcm"] == outcomes["JPGExtended.dcm"] == (3, 32, 32)
-    assert "cine loop" in outcomes["examples_ybr_color.dcm"]
+    assert outcomes["examples_ybr_color.dcm"] == (3, 30, 32, 32)
     assert "holds an image" in outcomes["rtplan.dcm"]
     assert "MR_truncated.dcm" in outcomes["MR_truncated.dcm"]
 
@@ -196,16 +196,10 @@ def test_a_truncated_file_is_refused_by_name(tmp_path, suffix, kept):
         read_scan(path)
 
 
-def test_volumes_and_loops_are_refused(tmp_path):
-    stack = np.stack([picture(seed) for seed in range(5)])
-    save_nifti(tmp_path / "a.nii", stack.T)
-    save_itk(tmp_path / "a.nrrd", stack)
-    save_dicom(tmp_path / "a.dcm", stack)
-    tifffile.imwrite(tmp_path / "a.tif", stack)
-    save(tmp_path / "a.gif", stack[0], save_all=True, append_images=[Image.fromarray(stack[1])])
-    for path in tmp_path.iterdir():
-        with pytest.raises(InputError, match="volume or a cine loop"):
-            read_scan(path)
+def test_an_animation_is_refused(tmp_path):
+    path = save(tmp_path / "a.gif", picture(0), save_all=True, append_images=[Image.fromarray(picture(1))])
+    with pytest.raises(InputError, match="an animation"):
+        read_scan(path)
 
 
 @pytest.mark.filterwarnings("ignore")

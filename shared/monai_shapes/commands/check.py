@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..data.cases import Case, LabelledData
 from ..data.dataset import open_dataset
 from ..data.folds import assign_folds, leaks
 from ..data.formats.grids import sample
+from ..data.formats.slicing import AXIAL, telling_slices
 from ..data.groups.duplicates import duplicate_pairs
 from ..data.layouts.names import TEST, TRAIN, VAL, relative
 from ..data.layouts.walking import CONTACT_SHEET
@@ -49,6 +51,8 @@ def check(
     masks: str | None = None,
     fill_outlines: bool | None = None,
     group_by: str | None = None,
+    empty_slices: str | None = None,
+    first_frame: int | None = None,
 ) -> pd.DataFrame:
     """Print a description, write `splits.csv` and a contact sheet, and return the splits.
 
@@ -62,6 +66,8 @@ def check(
         masks=masks,
         fill_outlines=fill_outlines,
         group_by=group_by,
+        empty_slices=empty_slices,
+        first_frame=first_frame,
     )
     topology = _topology(data)
     print(_describe_images(data), _describe_masks(data, topology), sep="\n\n", end="\n\n", flush=True)
@@ -82,13 +88,18 @@ def check(
 
 
 def _topology(data: LabelledData) -> np.ndarray:
-    """(cases, structures, 3): the counts of pieces and of holes, and the share of the image."""
+    """(cases, structures, 3): the counts of pieces and of holes, and the share of the image.
+
+    Of separate frames, they are the highest counts.
+    """
 
     def count(case: Case) -> list[tuple[float, ...]]:
-        return [
-            (*count_pieces_and_holes(crop_together(mask, mask)[0]), np.count_nonzero(mask) / mask.size)
-            for mask in data.read_masks(case)
-        ]
+        rows = []
+        for mask in data.read_masks(case):
+            parts = case.frames.of(mask) if case.frames else mask[None]
+            most = np.max([count_pieces_and_holes(crop_together(part, part)[0]) for part in parts], axis=0)
+            rows.append((*most.tolist(), np.count_nonzero(parts) / parts.size))
+        return rows
 
     return np.array(
         remembered("shapes", data.fingerprint, lambda: list(in_threads(count, data.cases, "Counting pieces")))
@@ -96,23 +107,27 @@ def _topology(data: LabelledData) -> np.ndarray:
 
 
 def _describe_images(data: LabelledData) -> str:
-    shapes = sorted({case.shape for case in data.cases}, key=lambda shape: (shape[0] * shape[1], shape))
-    smallest, largest = (f"{width} × {height}" for height, width in (shapes[0], shapes[-1]))
+    shapes = sorted({case.shape for case in data.cases}, key=lambda shape: (prod(shape), shape))
+    smallest, largest = (" × ".join(map(str, shape[::-1])) for shape in (shapes[0], shapes[-1]))
     spacings = [case.spacing for case in data.cases if case.spacing]
     colours = {1: "grey", 3: "colour"}.get(data.channels, f"{data.channels} channels")
     example = next((case for case in data.cases if case.masks), data.cases[0])
     masks = dict.fromkeys(relative(mask.path, data.root) for mask in example.masks)
     parts = Counter(case.part for part in (data, data.test) if part for case in part.cases if case.part)
+    stacks = Counter(case.facts.stack for case in data.cases)
+    labelled = [len(case.labelled.indices) for case in data.cases if case.labelled]
     lines = [
         ("Data", f"{data.name} ({data.root})"),
         ("Layout", data.layout),
         ("Example", f"{relative(example.image, data.root)} with {some(masks)}"),
         ("Cases", f"{len(data.cases)}, {colours}"),
+        ("Stacks", ", ".join(f"{count} {stack}s" for stack, count in stacks.items() if stack)),
+        ("Labelled", f"{sum(labelled)} slices or frames of {len(labelled)} cases" if labelled else ""),
         ("Own split", ", ".join(f"{parts[part]} {part}" for part in (TRAIN, VAL, TEST) if parts[part])),
         ("Sizes", smallest if len(shapes) == 1 else f"{len(shapes)}, from {smallest} to {largest}"),
         (
             "Spacing",
-            f"{np.min(spacings):.3g} to {np.max(spacings):.3g} mm, known for {len(spacings)} cases"
+            f"{min(map(min, spacings)):.3g} to {max(map(max, spacings)):.3g} mm, known for {len(spacings)} cases"
             if spacings
             else "unknown, so distances are in pixels",
         ),
@@ -181,13 +196,16 @@ def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
     cases = [data.cases[index] for index in odd + [rest[k * len(rest) // count] for k in range(count)]]
 
     def tile(case: Case) -> Image.Image:
-        picture = picture_of(data.read_scan(case), TILE_SIZE, data.window)
+        slicing, whole = case.shown_in(AXIAL), data.read_masks(case)
+        index = next(iter(telling_slices(slicing.of_pixels(whole.max(axis=0)), 1)), slicing.count // 2)
+        scan = slicing.shown_scan(data.read_scan(case), index)
+        picture = picture_of(scan, TILE_SIZE, data.window)
         if (ignored := data.read_ignored(case)) is not None:
             picture = picture.copy()
             hatching = np.indices(picture.shape[:2]).sum(axis=0) // 3 % 2 == 0
-            picture[hatching & _reduced(ignored, picture.shape)] = 255
-        height, width = (max(1, round(side * TILE_SIZE / max(case.shape))) for side in case.shape)
-        masks = np.stack([_reduced(mask, (height, width)) for mask in data.read_masks(case)])
+            picture[hatching & _reduced(slicing.shown(ignored, index), picture.shape)] = 255
+        height, width = (max(1, round(side * TILE_SIZE / max(scan.shape))) for side in scan.shape)
+        masks = np.stack([_reduced(slicing.shown(mask, index), (height, width)) for mask in whole])
         drawn = np.array(overlay(picture, masks, size=TILE_SIZE))
         for mask, colour in zip(masks, cycle(STRUCTURE_COLOURS)):
             rim = mask & ~cv2.erode(mask.view(np.uint8), SQUARE).view(bool)

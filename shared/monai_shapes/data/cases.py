@@ -9,8 +9,10 @@ import cv2
 import numpy as np
 
 from .formats.reading import read_scan
-from .formats.scan import Scan, upright
+from .formats.scan import LOOP, Scan
+from .formats.slicing import Slicing
 from .inspection import ImageFacts
+from .masks.alignment import turned
 from .masks.drawings import Drawing
 from .masks.facts import MaskFacts, mask_inspector
 from .masks.labels import IGNORE
@@ -27,30 +29,65 @@ class MaskFile:
     orientation: int = 1  # lays it on the upright image
     indexed: bool = False  # whether its palette's indices are the values
     drawing: Drawing | None = field(default=None, repr=False)  # if the file is an annotation tool's export
+    frame: int | None = None  # if it is the mask of one slice of a stack, from 0
 
     def values(self, image: ImageFacts) -> np.ndarray:
         if self.drawing:
             return self.drawing.values(image, self.facts.pixel_hash)
         stored = mask_inspector(indexed=self.indexed).array(self.path, "values", self.facts.pixel_hash)
-        return upright(stored, self.orientation)
+        return turned(stored, self.orientation, dimensions=stored.ndim)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The slices of a stack that count, where the others do not."""
+
+    axis: int
+    indices: tuple[int, ...]
+
+    def of(self, masks: np.ndarray) -> np.ndarray:
+        """`(slices, ..., H, W)` from `(..., Z, H, W)`."""
+        return np.moveaxis(masks, self.axis - 3, 0)[list(self.indices)]
+
+    def spacing(self, spacing: Sequence[float] | None) -> tuple[float, ...] | None:
+        """Within these slices, from the stack's."""
+        if not spacing:
+            return None
+        return tuple(spacing if len(spacing) == 2 else np.delete(spacing, self.axis).tolist())
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     image: Path
-    shape: tuple[int, int]
-    spacing: tuple[float, float] | None  # mm between rows, mm between columns
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...] | None  # as a Scan's
     facts: ImageFacts = field(repr=False, compare=False)
     masks: tuple[MaskFile, ...] = field(compare=False)
     links: tuple[str, ...] = field(repr=False)  # cases that share one are one patient's; never write them out
     fold: int | None  # the user's own choice
     stratum: str
     part: str | None = None  # "train", "val" or "test", where the data comes split
+    labelled: Labelled | None = None  # None if all of it is
 
     @property
     def pixel_hash(self) -> str:
         return self.facts.pixel_hash
+
+    @property
+    def frames(self) -> Labelled | None:
+        """The slices that are scored and measured in 2D: those of a loop, or of a volume labelled in part."""
+        is_loop = self.facts.stack == LOOP
+        return self.labelled or (Labelled(0, tuple(range(self.shape[0]))) if is_loop else None)
+
+    @property
+    def dimensions(self) -> tuple[tuple[int, ...], tuple[float, ...] | None, str | None]:
+        """The shape, the spacing and the axes, by which a plan slices and scales it."""
+        return self.shape, self.spacing, self.facts.axes
+
+    def shown_in(self, plane: str) -> Slicing:
+        """For pictures: the slices in which it is labelled, or else as a plan with this plane has them."""
+        return Slicing.of(*self.dimensions, plane, axis=self.labelled.axis if self.labelled else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +122,8 @@ class LabelledData:
         meaning, *others = (meaning for meaning in self.meanings.values() if meaning.structures)
         if others or self.layered or self.filled or not isinstance(meaning, LabelMap):
             return False
-        merged = any(
-            sum(not mask.drawing and mask.column != IGNORE for mask in c.masks) > 1 for c in self.cases
-        )
+        frames = ([m.frame for m in c.masks if not m.drawing and m.column != IGNORE] for c in self.cases)
+        merged = any(len(set(own)) < len(own) for own in frames)
         return len(self.structures) > 1 and meaning.disjoint and not merged
 
     @cached_property
@@ -97,7 +133,10 @@ class LabelledData:
             (case.name, case.pixel_hash, [(m.column, m.facts.pixel_hash, m.orientation) for m in case.masks])
             for case in self.cases
         ]
-        extras = {"filled": self.filled, "test": self.test and self.test.fingerprint}
+        extras: dict[str, object] = {"filled": self.filled, "test": self.test and self.test.fingerprint}
+        extras["labelled"] = [
+            (c.name, c.labelled, [m.frame for m in c.masks]) for c in self.cases if c.labelled
+        ]
         meanings = [repr(meaning) for meaning in self.meanings.values()]
         return digest(cases, meanings, *(extra for extra in extras.items() if extra[1]))
 
@@ -105,35 +144,46 @@ class LabelledData:
         return read_scan(case.image, files=self.channel_files)
 
     def read_masks(self, case: Case) -> np.ndarray:
-        """Boolean (structures, H, W) at the image's own size. Ignored pixels are False."""
+        """Boolean (structures, *shape), at the image's own size. Ignored pixels are False."""
         masks = self.read_drawn(case, self.structures)
         for name, mask in zip(self.structures, masks, strict=True):
             if name in self.filled:
-                mask[:] = fill(mask)[0]
+                for each in drawn_planes(mask, case):
+                    each[:] = fill(np.ascontiguousarray(each))[0]
         if (ignored := self.read_ignored(case)) is not None:
             masks &= ~ignored
         return masks
 
     def read_ignored(self, case: Case) -> np.ndarray | None:
-        """Boolean (H, W): the pixels that count in no loss and no score. None if the case has none."""
-        return self.read_drawn(case, [IGNORE])[0] if IGNORE in self.held(case) else None
+        """The pixels that count in no loss and no score, or None if the case has none."""
+        ignored = self.read_drawn(case, [IGNORE])[0] if IGNORE in self.held(case) else None
+        if case.labelled:
+            ignored = np.zeros(case.shape, bool) if ignored is None else ignored
+            slices = np.moveaxis(ignored, case.labelled.axis, 0)
+            slices[np.delete(np.arange(len(slices)), case.labelled.indices)] = True
+        return ignored
 
     def read_drawn(self, case: Case, names: Sequence[str]) -> np.ndarray:
-        """Boolean (names, H, W) as the files have it, before any filling or ignoring."""
+        """Boolean (names, *shape) as the files have it, before any filling or ignoring."""
         merged = np.zeros((len(names), *case.shape), bool)
         for mask in case.masks:
             meaning = self.meanings[mask.column]
             if wanted := [name for name in meaning.held(mask.facts) if name in names]:
                 values = mask.values(case.facts)
                 for name in wanted:
-                    merged[names.index(name)] |= _stretched(
-                        meaning.region(name, values, mask.facts), case.shape
-                    )
+                    target = merged[names.index(name), ... if mask.frame is None else mask.frame]
+                    target |= _stretched(meaning.region(name, values, mask.facts), target.shape)
         return merged
 
     def held(self, case: Case) -> set[str]:
         """The structures, and `ignore`, of which the case's files hold any pixel."""
         return {name for mask in case.masks for name in self.meanings[mask.column].held(mask.facts)}
+
+    def examples(self, count: int) -> list[Case]:
+        """For each structure, at most so many of the cases that hold it, at even steps."""
+        holders = map(np.flatnonzero, np.array([self.present(case) for case in self.cases]).T)
+        rows = {row for own in holders for row in own[:: -(-len(own) // count) or 1]}
+        return [self.cases[row] for row in sorted(rows)] or self.cases[:1]
 
     def present(self, case: Case) -> list[bool]:
         """For each structure, whether the case has any of it."""
@@ -141,5 +191,12 @@ class LabelledData:
         return [name in held for name in self.structures]
 
 
-def _stretched(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def drawn_planes(mask: np.ndarray, case: Case) -> list[np.ndarray]:
+    """Views of a mask in the planes in which it was drawn, without the empty ones of a stack."""
+    if mask.ndim == 2:
+        return [mask]
+    return list(filter(np.any, np.moveaxis(mask, case.labelled.axis if case.labelled else 0, 0)))
+
+
+def _stretched(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return mask if mask.shape == shape else cv2.resize(mask * np.uint8(255), shape[::-1]) > 127

@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import InputError
 from .cases import LabelledData
 from .exports.finding import choose_author
+from .formats.series import is_series
 from .layouts.listing import Entry, Listing
 from .layouts.names import case_names, common_folder, stem
 from .layouts.recognition import images_to_predict, list_dataset, note_unused_files
@@ -16,6 +17,7 @@ from .masks.labels import Labels
 from .masks.rules import UNNAMED
 from .opening.checking import checked
 from .opening.questions import Answers
+from .pairing.frames import give_frames
 from .pairing.selection import keep_structures
 from .pairing.sets import choose_masks
 from .phantoms import built_in_phantoms
@@ -33,6 +35,8 @@ def open_dataset(
     masks: str | None = None,
     fill_outlines: bool | None = None,
     group_by: str | None = None,
+    empty_slices: str | None = None,
+    first_frame: int | None = None,
 ) -> LabelledData:
     """Recognise, check and describe a data set. Without a folder, it is the built-in phantoms.
 
@@ -40,7 +44,7 @@ def open_dataset(
     `size` is the grid that `cached_pixels` will be asked for; naming it now saves decoding the images twice.
     The other options answer the questions that doubtful data raises, and beat those in a `dataset.json`.
     """
-    answers = Answers(labels, masks, fill_outlines, group_by)
+    answers = Answers(labels, masks, fill_outlines, group_by, empty_slices, first_frame)
     listing = list_dataset(built_in_phantoms() if dataset_dir is None else _absolute(dataset_dir))
     answers = answers.over(listing.answers)
     if dataset_dir is None:
@@ -49,6 +53,7 @@ def open_dataset(
         choose_author(listing, answers.masks)
     elif not any(entry.masks for entry in listing.entries):
         choose_masks(listing, answers.masks)
+        give_frames(listing)
     elif answers.masks:
         keep_structures(listing, answers.masks)
     note_unused_files(listing)
@@ -76,19 +81,32 @@ def from_datalist(
     if len(structures) == 1:
         labels = {structures[0]: (1, 255)}
     listing = Listing(
-        "datalist", root, entries, labels=labels, declared_channels=channels, drawn_as_stored=True
+        "datalist",
+        root,
+        entries,
+        labels=labels,
+        declared_channels=channels,
+        drawn_as_stored=True,
+        may_ask=False,
     )
     return _logged(checked(listing, Answers(fill_outlines=False), window, None))
 
 
-def find_images(path: str | Path, *, channel_files: int = 1) -> dict[str, Path]:
-    """The images to predict, by case name: one file, or a folder's without the masks of labelled ones."""
+def find_images(path: str | Path, *, channel_files: int = 1, series: bool = False) -> dict[str, Path]:
+    """The images to predict, by case name: one file, or a folder's without the masks of labelled ones.
+
+    With `series`, a DICOM series is one image; otherwise each of its slices is.
+    """
     path = _absolute(path)
-    if not path.exists():
+    if not path.exists() and not is_series(path):
         raise InputError(f"{path}: there is no such file or folder")
-    if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
+    if not path.is_dir() and path.suffix.lower() not in (".csv", ".tsv", ".json"):
         return {stem(path): path}
-    images = images_to_predict(path) if path.is_dir() else [e.image for e in list_dataset(path).entries]
+    images = (
+        images_to_predict(path, series=series)
+        if path.is_dir()
+        else [e.image for e in list_dataset(path).entries]
+    )
     if channel_files > 1:
         images = [image for image in images if stem(image).endswith("_0000")]
     if not images:

@@ -14,8 +14,9 @@ import numpy as np
 from ..errors import InputError
 from ..files import atomic_path
 from .formats.grids import resize, scale_intensity
-from .formats.reading import channel_paths, content_hash, pixel_hash, read_scan
-from .formats.scan import Scan
+from .formats.reading import content_hash, pixel_hash, read_scan, source_files
+from .formats.scan import LOOP, Scan
+from .formats.slicing import AXIAL, Slicing
 from .store import cache_folder, digest
 
 PREVIEW_SIZE = 256
@@ -42,6 +43,7 @@ class ImageFacts(FileFacts):
     spacing: list[float] | None
     patient: str | None = field(repr=False)
     study: str | None = field(repr=False)
+    stack: str | None = None
 
 
 Arrays = dict[str, np.ndarray]
@@ -59,7 +61,7 @@ class Inspector(Generic[Facts]):
         self.decode: Callable[[Path], tuple[Facts, Arrays]] = decode
 
     def facts(self, path: Path) -> Facts:
-        record, stamp = self.folder / digest(path), [_stamp(each) for each in channel_paths(path, self.files)]
+        record, stamp = self.folder / digest(path), [_stamp(each) for each in source_files(path, self.files)]
         with suppress(OSError, ValueError), record.open("rb") as file:
             known_stamp, known, _ = json.loads(file.readline())
             if known_stamp == stamp and path.suffix.lower() not in DETACHED_HEADERS:
@@ -111,11 +113,12 @@ def _stamp(path: Path) -> list[int]:
 
 
 def file_facts(pixels: np.ndarray, scan: Scan) -> dict[str, Any]:
+    geometry = None if scan.stack == LOOP else scan.geometry
     return {
         "pixel_hash": pixel_hash(pixels),
-        "shape": list(pixels.shape[:2]),
+        "shape": list(scan.shape),
         "orientation": scan.orientation,
-        "corners": scan.geometry.corners().tolist() if scan.geometry and scan.geometry.placed else None,
+        "corners": geometry.corners().tolist() if geometry and geometry.placed else None,
     }
 
 
@@ -133,7 +136,11 @@ def _inspect_image(path: Path, size: int | None, files: int) -> tuple[ImageFacts
         spacing=list(scan.spacing) if scan.spacing else None,
         patient=scan.patient,
         study=scan.study,
+        stack=scan.stack,
     )
+    if scan.stack:  # Its middle slice stands for it.
+        slicing = Slicing.of(scan.shape, scan.spacing, scan.axes, AXIAL)
+        scan, size = slicing.shown_scan(scan, slicing.count // 2), None
     preview = resize(scan.pixels, PREVIEW_SIZE)
     arrays = {
         "preview": scale_intensity(

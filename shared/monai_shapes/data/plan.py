@@ -8,10 +8,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.pieces import clean_mask
-from .formats.grids import resize, sample, scale_intensity
-from .formats.scan import ORIENTATIONS, Scan, as_stored, orientation_towards, upright
+from .formats.grids import own_window, resize, sample, scale_intensity
+from .formats.scan import LOOP, ORIENTATIONS, Scan, as_stored, orientation_towards, upright
+from .formats.slicing import AXIAL, Slicing
 
-Shape = tuple[int, int]
+Shape = tuple[int, ...]
+Spacing = Sequence[float] | None
 HEADROOM = 0.5
 KINDS = {
     "8-bit": "8-bit values",
@@ -25,11 +27,15 @@ class Plan:
     """The defaults of all but the first two fields give the plainest view: the whole image, stretched."""
 
     grid: Sequence[int]  # the network's input: height and width
-    channels: int
+    channels: int  # the network's: the image's own, for a slice and for each of its neighbours
     channel_files: int = 1
     scale: float | None = None  # for tiles: their pixels for each of the image's
     pixel_mm: float | None = None  # for tiles: the size of their pixels, in images whose spacing is known
-    tiles_per_case: int = 1  # in an epoch of training
+    tiles_per_case: int = 1  # or slices, in an epoch of training
+    stack: str | None = None  # "volume" or "loop", if it was drawn for those
+    plane: str = AXIAL  # in which a volume is sliced, unless its own slices are thick
+    neighbours: int = 0  # on each side of a slice
+    contrasts: bool = False  # three channels are separate measurements, and not colours
     window: Sequence[float] | None = None
     kinds: Sequence[str] = ()  # of the numbers that the window suits; empty for any
     axes: Sequence[str] = ()  # the anatomical orientation that images are given, one for each plane
@@ -43,48 +49,73 @@ class Plan:
     def image_size(self) -> int:
         return max(self.grid)
 
+    @property
+    def image_channels(self) -> int:
+        return self.channels // (2 * self.neighbours + 1)
+
+    def slicing(self, shape: Shape, spacing: Spacing, axes: str | None) -> Slicing:
+        return Slicing.of(shape, spacing, axes, self.plane)
+
     def view(self, scan: Scan) -> np.ndarray:
-        """uint8 `(channels, H, W)`: the whole grid, or what is cut into tiles."""
-        if self.window and self.kinds and scan.kind not in self.kinds:
-            expected = " or ".join(KINDS[kind] for kind in self.kinds)
-            raise InputError(
-                f"{scan.source}: it holds {KINDS[scan.kind]}; the model's window needs {expected}"
-            )
-        pixels, window = scan.planes(self.channels), self.window
-        if self.dicom_rules and scan.padding is not None and pixels.ndim == 2:
-            pixels = np.where(scan.padding, pixels[~scan.padding].min(), pixels)
-        if self.dicom_rules and window and scan.inverted_from is not None:
-            window = [scan.inverted_from - end for end in reversed(window)]
-        turned = np.ascontiguousarray(upright(pixels, self._orientation(scan.axes)))
-        pixels = resize(turned, self.view_shape(scan.shape, scan.spacing, scan.axes))
-        headroom = HEADROOM if self.fine else 0
-        if self.channels in (1, 3) and self.channel_files == 1:
-            return scale_intensity(pixels, channels=self.channels, window=window, headroom=headroom)
+        """uint8 `(channels, H, W)`: the whole grid, or what is cut into tiles. A stack gives its `slices`."""
+        slices = self.slices(scan)
+        return slices if scan.stack else self.with_neighbours(slices, 0)
+
+    def slices(self, scan: Scan) -> np.ndarray:
+        """uint8 `(image_channels, slices, H, W)`. One scale of intensity holds for all the slices."""
+        pixels, window = self._pixels(scan)
+        slicing, shape = (
+            self.slicing(*(image := (scan.shape, scan.spacing, scan.axes))),
+            self.view_shape(*image),
+        )
+        orientation, headroom = self._orientation(slicing.axes), HEADROOM if self.fine else 0
+        resized = [
+            resize(np.ascontiguousarray(upright(p, orientation)), shape) for p in slicing.of_pixels(pixels)
+        ]
+        if self.image_channels in (1, 3) and self.channel_files == 1 and not self.contrasts:
+            return _scaled(resized, self.image_channels, window, headroom)
         # These are separate measurements, and a window is the first one's.
         return np.concatenate(
             [
-                scale_intensity(plane, channels=1, window=None if index else window, headroom=headroom)
-                for index, plane in enumerate(cv2.split(pixels))
+                _scaled(planes, 1, None if index else window, headroom)
+                for index, planes in enumerate(zip(*map(cv2.split, resized), strict=True))
             ]
         )
 
-    def view_shape(self, shape: Shape, spacing: Sequence[float] | None, axes: str | None) -> Shape:
+    def with_neighbours(self, slices: np.ndarray, index: int) -> np.ndarray:
+        """The network's channels for one of the `slices`. The first and the last one repeat outwards."""
+        around = np.arange(index - self.neighbours, index + self.neighbours + 1).clip(0, slices.shape[1] - 1)
+        return slices[:, around].swapaxes(0, 1).reshape(-1, *slices.shape[2:])
+
+    def view_shape(self, shape: Shape, spacing: Spacing, axes: str | None) -> tuple[int, int]:
+        """Of one slice."""
         if self.scale is None:
             return self.grid[0], self.grid[1]
-        scales = np.divide(spacing, self.pixel_mm) if spacing and self.pixel_mm else self.scale
-        height, width = (max(1, round(side)) for side in np.multiply(shape, scales))
-        return (width, height) if self.transposes(axes) else (height, width)
+        one = self.slicing(shape, spacing, axes)
+        scales = np.divide(one.spacing, self.pixel_mm) if one.spacing and self.pixel_mm else self.scale
+        height, width = (max(1, round(side)) for side in np.multiply(one.shape, scales))
+        return (width, height) if self.transposes(one.axes) else (height, width)
 
-    def view_of_masks(
-        self, masks: np.ndarray, spacing: Sequence[float] | None, axes: str | None
+    def view_of_masks(self, masks: np.ndarray, spacing: Spacing, axes: str | None) -> np.ndarray:
+        """`(S, H, W)` or `(S, slices, H, W)` of any type, on the pixels of `view`."""
+        slicing, shape = self.slicing(*(image := (masks.shape[1:], spacing, axes))), self.view_shape(*image)
+        orientation = self._orientation(slicing.axes)
+        slices = [
+            sample(np.moveaxis(upright(np.moveaxis(each, 0, -1), orientation), -1, 0), shape)
+            for each in slicing.of_masks(masks)
+        ]
+        return slices[0] if slicing.axis is None else np.stack(slices, 1)
+
+    def native(
+        self, values: np.ndarray, shape: Shape, axes: str | None, spacing: Spacing = None
     ) -> np.ndarray:
-        """`(S, H, W)` of any type, on the pixels of `view`."""
-        turned = np.moveaxis(upright(np.moveaxis(masks, 0, -1), self._orientation(axes)), -1, 0)
-        return sample(turned, self.view_shape((masks.shape[1], masks.shape[2]), spacing, axes))
-
-    def native(self, values: np.ndarray, shape: Shape, axes: str | None) -> np.ndarray:
-        """A float32 map `(H, W)` on the pixels of `view`, interpolated back onto the image's own."""
-        stored = np.ascontiguousarray(as_stored(values, self._orientation(axes)))
+        """A map on the pixels of `view`, interpolated back onto the image's own, as float32."""
+        if len(shape) == 3:
+            slicing, native = self.slicing(shape, spacing, axes), np.empty(shape, np.float32)
+            for target, each in zip(slicing.of_pixels(native), values, strict=True):
+                target[:] = self.native(each, slicing.shape, slicing.axes)
+            return native
+        stored = np.ascontiguousarray(as_stored(values, self._orientation(axes)), np.float32)
         return (
             stored
             if stored.shape == shape
@@ -102,12 +133,37 @@ class Plan:
     def masks(
         self, probabilities: np.ndarray, scan: Scan, *, largest_piece: bool = False, fill_holes: bool = False
     ) -> np.ndarray:
-        """Boolean `(S, H, W)` on the scan's own pixels."""
-        masks = self._decide(probabilities, scan.shape, scan.axes)
+        """Boolean `(S, ...)` on the scan's own pixels. A volume is cleaned in 3D, and a loop by the frame."""
+        slicing, masks = (
+            self.slicing(scan.shape, scan.spacing, scan.axes),
+            np.zeros((len(probabilities), *scan.shape), bool),
+        )
+        slices = probabilities.swapaxes(0, 1) if scan.stack else probabilities[None]
+        for target, each in zip(slicing.of_masks(masks), slices, strict=True):
+            target[:] = self._decide(each.astype(np.float32, copy=False), slicing.shape, slicing.axes)
+        for whole in masks.swapaxes(0, 1) if scan.stack == LOOP else [masks]:
+            self._clean(whole, largest_piece, fill_holes)
+        return masks
+
+    def _pixels(self, scan: Scan) -> tuple[np.ndarray, Sequence[float] | None]:
+        """With the model's channels and without padding, and the window that suits them."""
+        if self.window and self.kinds and scan.kind not in self.kinds:
+            expected = " or ".join(KINDS[kind] for kind in self.kinds)
+            raise InputError(
+                f"{scan.source}: it holds {KINDS[scan.kind]}; the model's window needs {expected}"
+            )
+        pixels = scan.planes(self.image_channels, exactly=self.contrasts or scan.has_contrasts)
+        window = self.window
+        if self.dicom_rules and scan.padding is not None and pixels.shape == scan.shape:
+            pixels = np.where(scan.padding, pixels[~scan.padding].min(), pixels)
+        if self.dicom_rules and window and scan.inverted_from is not None:
+            window = [scan.inverted_from - end for end in reversed(window)]
+        return pixels, window
+
+    def _clean(self, masks: np.ndarray, largest_piece: bool, fill_holes: bool) -> None:
         for index in range(len(masks) if largest_piece or fill_holes else 0):
             cleaned = clean_mask(masks[index], largest_piece=largest_piece, fill_holes=fill_holes)
             masks[index] = cleaned & (masks[index] | ~masks.any(0)) if self.exclusive else cleaned
-        return masks
 
     def _decide(self, probabilities: np.ndarray, shape: Shape, axes: str | None) -> np.ndarray:
         """It comes after the resizing, so outlines are smooth."""
@@ -127,6 +183,16 @@ class Plan:
 
     def _orientation(self, axes: str | None) -> int:
         return orientation_towards(axes, self.axes)
+
+
+def _scaled(
+    slices: Sequence[np.ndarray], channels: int, window: Sequence[float] | None, headroom: float
+) -> np.ndarray:
+    if window is None and len(slices) > 1:
+        window = own_window(np.stack(slices), headroom)
+    return np.stack(
+        [scale_intensity(s, channels=channels, window=window, headroom=headroom) for s in slices], 1
+    )
 
 
 def whole_image(size: int, channels: int, window: Sequence[float] | None = None) -> Plan:

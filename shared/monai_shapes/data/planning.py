@@ -9,8 +9,10 @@ import cv2
 import numpy as np
 
 from .cases import Case, LabelledData
+from .formats.slicing import AXIAL, Slicing, tall, telling_slices
 from .plan import Plan
 from .round_trip import RoundTrip, round_trip
+from .stack_planning import for_stacks
 from .store import digest, in_threads, remembered
 
 COMPACT_GRID = 160
@@ -25,6 +27,7 @@ CT_WINDOWS = {  # narrowest first
     "bone": (-450.0, 1050.0),
     "everything": (-1000.0, 2000.0),
 }
+MOST_ENLARGED = 2  # times, for the slices of a stack
 CT_SAMPLE = 64  # cases
 
 
@@ -35,8 +38,10 @@ def draw_plan(
     image_size: int | None = None,
     window: Sequence[float] | None = None,
     adapt: bool = True,
+    plane: str | None = None,
+    neighbours: int | None = None,
 ) -> Plan:
-    """`grid` is the preset's own, which the plan only ever raises. `image_size` and `window` beat the plan.
+    """`grid` is the preset's own, which the plan only ever raises. The other options beat the plan.
 
     Without `adapt`, as in the papers, it is the whole image on that grid with an ordinary decoder.
     """
@@ -47,10 +52,14 @@ def draw_plan(
         channel_files=data.channel_files,
         window=window,
         kinds=sorted({case.facts.kind for case in data.cases}) if window else (),
-        axes=_usual_axes(data.cases),
         dicom_rules=True,
         exclusive=data.exclusive and len(data.structures) > 1,
     )
+    plan, about_stacks = for_stacks(
+        data, plan, plane=plane, neighbours=neighbours if adapt else neighbours or 0
+    )
+    slicings = [plan.slicing(*case.dimensions) for case in data.cases]
+    plan = replace(plan, axes=_usual_axes(slicings))
     if image_size or not adapt:
         trip, about_detail = (
             round_trip(data, plan),
@@ -59,7 +68,7 @@ def draw_plan(
     else:
         plan, trip, about_detail = _detail(data, plan)
     fine = adapt and not image_size and trip.coarse_dice < THIN_BELOW
-    reasons = {
+    reasons = about_stacks | {
         "Detail": f"{about_detail}. The masks' round trip is {trip.dice:.3f}{_losses(trip)}",
         "Decoder": fine
         and f"to full resolution: a quarter of that would leave a Dice of {trip.coarse_dice:.2f}",
@@ -67,7 +76,7 @@ def draw_plan(
         and ("one class a pixel: the masks are label maps" if plan.exclusive else "structures may overlap"),
         "Channels": f"{data.channels}" + (", a file each" if data.channel_files > 1 else ""),
         "Intensity": about_intensity,
-        "Orientation": len({case.facts.axes for case in data.cases} - {None}) > len(plan.axes)
+        "Orientation": len({slicing.axes for slicing in slicings} - {None}) > len(plan.axes)
         and "the files differ, and are flipped or rotated as most of them are stored",
     }
     lines = [f"{topic}: {reason}." for topic, reason in reasons.items() if reason]
@@ -95,19 +104,22 @@ def _losses(trip: RoundTrip) -> str:
 
 def _views(data: LabelledData, square: Plan) -> Iterator[Plan]:
     """From the preset's own grid to the images' own pixels, in order of their cost."""
-    spacings = [min(case.spacing) for case in data.cases if case.spacing]
+    spacings = [min(own) for case in data.cases if (own := square.slicing(*case.dimensions).spacing)]
     pixel_mm = float(np.median(spacings)) if spacings else None
     native = replace(square, grid=(TILE, TILE), scale=1.0, pixel_mm=pixel_mm)
-    shapes = np.array([native.view_shape(case.shape, case.spacing, case.facts.axes) for case in data.cases])
+    shapes = np.array([native.view_shape(*case.dimensions) for case in data.cases])
     side, aspect = math.sqrt(np.median(shapes.prod(1))), float(np.median(shapes[:, 1] / shapes[:, 0]))
     stretch = math.sqrt(aspect) if max(aspect, 1 / aspect) > LONG else 1
     sizes = [square.image_size, *(size for size in LARGER_GRIDS if square.image_size < size < 1.25 * side)]
+    if square.stack:  # Its many slices make every pixel dear.
+        sizes[0] = min(sizes[0], round(MOST_ENLARGED * side))
     for size in sizes:
         yield replace(
             square, grid=[max(64, 32 * round(size * factor / 32)) for factor in (1 / stretch, stretch)]
         )
     for scale in (scale for scale in TILE_SCALES if scale == 1 or scale * side > sizes[-1]):
         tiles = min(math.ceil((scale * side / TILE) ** 2), MOST_TILES_PER_CASE)
+        tiles = max(tiles, square.tiles_per_case)
         yield replace(
             native, scale=float(scale), pixel_mm=pixel_mm and pixel_mm / scale, tiles_per_case=tiles
         )
@@ -122,10 +134,10 @@ def _view(plan: Plan) -> str:
     )
 
 
-def _usual_axes(cases: list[Case]) -> list[str]:
+def _usual_axes(slicings: list[Slicing]) -> list[str]:
     """For each anatomical plane, how most files are stored. Data that agrees with itself stays as it is."""
     usual: dict[frozenset[int], str] = {}
-    for axes, _ in Counter(case.facts.axes for case in cases if case.facts.axes).most_common():
+    for axes, _ in Counter(slicing.axes for slicing in slicings if slicing.axes).most_common():
         usual.setdefault(frozenset("RLAPSI".index(letter) // 2 for letter in axes), axes)
     return list(usual.values())
 
@@ -134,7 +146,7 @@ def _intensity(data: LabelledData, window: Sequence[float] | None) -> tuple[Sequ
     if window:
         return window, f"from {window[0]:g} to {window[1]:g}, as asked"
     if not data.is_ct:
-        return None, "each image by its own range"
+        return None, f"each {data.cases[0].facts.stack or 'image'} by its own range"
     ranges = remembered("tissue", digest(data.fingerprint), lambda: _labelled_tissue(data))
     low, high = min(each[0] for each in ranges), max(each[1] for each in ranges)
     # Air is as dark as CT gets, and so is anything below it.
@@ -150,8 +162,11 @@ def _labelled_tissue(data: LabelledData) -> list[list[float]]:
     """For each structure that occurs, the typical range of its pixels and of what usually lies around it."""
 
     def of_case(case: Case) -> list[list[float]]:
-        pixels, ranges = np.atleast_3d(data.read_scan(case).pixels)[..., 0], []
-        for mask in data.read_masks(case):
+        slicing, ranges = Slicing.of(*case.dimensions, AXIAL), []
+        slices = slicing.of_pixels(data.read_scan(case).pixels)
+        for whole in map(slicing.of_pixels, data.read_masks(case)):
+            chosen = telling_slices(whole) or [0]
+            pixels, mask = np.atleast_3d(tall(slices[chosen]))[..., 0], tall(whole[chosen])
             around = cv2.dilate(mask.view(np.uint8), np.ones((11, 11), np.uint8)).view(bool) & ~mask
             values = (
                 [*np.percentile(pixels[mask], [10, 90]), np.median(pixels[around])]
@@ -161,9 +176,7 @@ def _labelled_tissue(data: LabelledData) -> list[list[float]]:
             ranges.append([min(values), max(values)])
         return ranges
 
-    present = np.array([data.present(case) for case in data.cases])
-    rows = {row for has in map(np.flatnonzero, present.T) for row in has[:: -(-len(has) // CT_SAMPLE) or 1]}
-    ranges = np.array(list(in_threads(of_case, [data.cases[row] for row in sorted(rows)], "Planning")))
+    ranges = np.array(list(in_threads(of_case, data.examples(CT_SAMPLE), "Planning")))
     found = [
         each for each in ranges.reshape(-1, len(data.structures), 2).swapaxes(0, 1) if np.isfinite(each).any()
     ]

@@ -8,10 +8,12 @@ import numpy as np
 from ..geometry.pieces import LEAST_PIXELS, STRAY_SHARE
 from .cases import Case, LabelledData
 from .formats.grids import sample
+from .formats.slicing import telling_slices
 from .plan import Plan
 from .store import digest, in_threads, remembered
 
 DECODER_STRIDE = 4  # where an ordinary decoder ends
+STACKS = 24  # are looked at, for each structure
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,29 @@ class RoundTrip:
 
 def round_trip(data: LabelledData, plan: Plan) -> RoundTrip:
     def of_case(case: Case) -> list[tuple[float, float, int]]:
-        height, width = plan.view_shape(case.shape, case.spacing, case.facts.axes)
-        shape = (width, height) if plan.transposes(case.facts.axes) else (height, width)
-        return [_of_mask(mask, shape) for mask in data.read_masks(case)]
+        slicing, (height, width) = plan.slicing(*case.dimensions), plan.view_shape(*case.dimensions)
+        shape = (width, height) if plan.transposes(slicing.axes) else (height, width)
+        measure = _of_stack if case.facts.stack else lambda slices, shape: _of_mask(slices[0], shape)
+        return [measure(slicing.of_pixels(mask), shape) for mask in data.read_masks(case)]
 
     def of_data() -> list[float]:
-        dice, coarse, lost = np.array(list(in_threads(of_case, data.cases, "Planning")), float).T
+        cases = data.examples(STACKS) if plan.stack else data.cases
+        dice, coarse, lost = np.array(list(in_threads(of_case, cases, "Planning")), float).T
         worst = (
             min((np.nanmean(each) for each in kind if np.isfinite(each).any()), default=1)
             for kind in (dice, coarse)
         )
         return [*map(float, worst), int(lost.sum())]
 
-    views = [
-        (plan.view_shape(case.shape, case.spacing, case.facts.axes), case.facts.axes) for case in data.cases
-    ]
+    views = [(plan.view_shape(*case.dimensions), plan.slicing(*case.dimensions)) for case in data.cases]
     return RoundTrip(*remembered("round-trips", digest(data.fingerprint, views), of_data))
+
+
+def _of_stack(slices: np.ndarray, shape: tuple[int, int]) -> tuple[float, float, int]:
+    """A small section is seldom an object of its own, so only a slice that is lost whole counts as one."""
+    found = [_of_mask(np.ascontiguousarray(slices[index]), shape)[:2] for index in telling_slices(slices)]
+    dice, coarse = np.mean(found or [(np.nan, np.nan)], axis=0)
+    return dice, coarse, sum(not each[0] for each in found)
 
 
 def _of_mask(mask: np.ndarray, shape: tuple[int, int]) -> tuple[float, float, int]:

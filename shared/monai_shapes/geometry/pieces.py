@@ -1,7 +1,8 @@
-"""The connected components of a mask `(H, W)`. Pixels that touch at a corner are one, and so seal a hole."""
+"""The connected components of a 2D or 3D mask. Pixels that touch at a corner are one, and so seal a hole."""
 
 import cv2
 import numpy as np
+import scipy
 
 # Fewer pixels than this have the shape of the grid rather than their own.
 LEAST_PIXELS = 16
@@ -12,6 +13,8 @@ STRAY_SHARE = 0.05
 def clean_mask(mask: np.ndarray, *, largest_piece: bool = False, fill_holes: bool = False) -> np.ndarray:
     """The boolean mask with only its largest component kept, and then its holes filled, as asked."""
     mask = np.ascontiguousarray(mask, dtype=bool)
+    if mask.ndim == 3:
+        return _clean_volume(mask, largest_piece, fill_holes)
     if largest_piece and mask.any():
         _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
         mask = pieces == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
@@ -20,6 +23,38 @@ def clean_mask(mask: np.ndarray, *, largest_piece: bool = False, fill_holes: boo
         cv2.floodFill(framed, None, (0, 0), (2,), flags=4)
         mask = framed[1:-1, 1:-1] != 2
     return mask
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
+    """The smallest box that holds a boolean mask. That of an empty mask is empty."""
+    if mask.ndim == 2:
+        x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+        return np.s_[y : y + height, x : x + width]
+    drawn = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
+    slices = slice(drawn[0], drawn[-1] + 1) if drawn else slice(0, 0)
+    return slices, *bounding_box(mask[slices].max(axis=0, initial=False))
+
+
+def numbered_pieces(volume: np.ndarray) -> tuple[np.ndarray, int]:
+    """A number from 1 for each 26-connected component, and their count."""
+    return scipy.ndimage.label(volume, np.ones((3, 3, 3)))
+
+
+def numbered_cavities(volume: np.ndarray) -> tuple[np.ndarray, int]:
+    """A number from 2 for each 6-connected part of the background that is enclosed, and their count."""
+    numbers, count = scipy.ndimage.label(np.pad(~volume, 1, constant_values=True))
+    return numbers[1:-1, 1:-1, 1:-1], count - 1
+
+
+def _clean_volume(mask: np.ndarray, largest_piece: bool, fill_holes: bool) -> np.ndarray:
+    if not (largest_piece or fill_holes) or not mask.any():
+        return mask
+    cleaned, inside = np.zeros_like(mask), mask[box := bounding_box(mask)]
+    if largest_piece:
+        numbers = numbered_pieces(inside)[0]
+        inside = numbers == np.bincount(numbers[inside]).argmax()
+    cleaned[box] = numbered_cavities(inside)[0] != 1 if fill_holes else inside
+    return cleaned
 
 
 def solid_piece(mask: np.ndarray) -> np.ndarray:

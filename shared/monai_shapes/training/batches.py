@@ -10,7 +10,7 @@ from monai.engines import PrepareBatch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from ..data.cache import Views
+from ..data.cache import IGNORED, Views
 from ..data.cases import LabelledData
 from ..data.plan import Plan, whole_image
 from ..data.store import digest
@@ -18,7 +18,8 @@ from ..errors import InputError
 from ..networks.hardware import rank, world_size
 from ..prediction.tiles import padded_to
 
-FOREGROUND_TILES = 0.5  # the share of tiles that are placed on a structure
+FOREGROUND_SHARE = 0.5  # of the tiles and slices, that are placed on a structure
+SLICES_TO_FIT = 1000
 
 
 def training_rows(
@@ -44,7 +45,8 @@ def held_out_rows(splits: pd.DataFrame, fold: int | str) -> list[int]:
 class GridDataset(Dataset):
     """The cases of `source` at the rows in `data`, as bytes on the `plan`'s grid: whole, or as random tiles.
 
-    `image_size` stands in for a plan. With `fixed`, an index always gives the same tile.
+    A stack gives random slices, and never an unlabelled one. `image_size` stands in for a plan.
+    With `fixed`, an index always gives the same tile and slice.
     """
 
     def __init__(
@@ -59,42 +61,52 @@ class GridDataset(Dataset):
         self.data, self.fixed = list(data), fixed
         self.plan = plan or whole_image(image_size, source.channels, source.window)
         self.views = Views(source, self.plan)
-        self._foreground: dict[int, list[np.ndarray]] = {}
+        self._places: dict[int, tuple[list[int], list[np.ndarray]]] = {}
 
     def __len__(self) -> int:
         return len(self.data) * self.plan.tiles_per_case
 
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         row = self.data[index % len(self.data)]
-        image, label = self.views[row]
-        if self.plan.scale is not None:
-            box = self._draw_tile(
-                row, np.random.default_rng(index if self.fixed else int(torch.randint(2**62, ())))
-            )
-            image, label = (padded_to(each[box], self.plan.grid) for each in (image, label))
+        image, label = self.views[row] if self._is_whole(row) else self._draw(row, index)
         return {
             "image": torch.tensor(image),
             "label": torch.tensor(label.view(np.int8)),
         }  # IGNORED becomes −1.
 
     def masks(self) -> np.ndarray:
-        """uint8 `(N, S, H, W)` of 0 and 1: each case's labels, or those of one of its tiles."""
-        return np.stack([self[index]["label"].numpy() > 0 for index in range(len(self.data))]).view(np.uint8)
+        """uint8 `(N, S, H, W)` of 0 and 1: each case's labels, or those of a tile or of some slices."""
+        count = max(len(self.data), min(len(self), SLICES_TO_FIT) if self.plan.stack else 0)
+        return np.stack([self[index]["label"].numpy() > 0 for index in range(count)]).view(np.uint8)
 
-    def _draw_tile(self, row: int, random: np.random.Generator) -> tuple[slice, ...]:
-        labels, tile = self.views[row][1], np.array(self.plan.grid)
-        last = np.maximum(labels.shape[1:] - tile, 0)
-        if row not in self._foreground:
-            found = (np.flatnonzero(label == 1) for label in labels)
-            self._foreground[row] = [each[:: len(each) // 1000 + 1].copy() for each in found if len(each)]
-        if (structures := self._foreground[row]) and random.random() < FOREGROUND_TILES:
-            point = np.unravel_index(
-                random.choice(structures[random.integers(len(structures))]), labels.shape[1:]
+    def _is_whole(self, row: int) -> bool:
+        return self.plan.scale is None and self.views.shapes[row][0] == 1
+
+    def _draw(self, row: int, index: int) -> tuple[np.ndarray, np.ndarray]:
+        random = np.random.default_rng(index if self.fixed else int(torch.randint(2**62, ())))
+        shape, tile, (labelled, structures) = self.views.shapes[row], np.array(self.plan.grid), self._of(row)
+        last = np.maximum(shape[1:] - tile, 0)
+        if structures and random.random() < FOREGROUND_SHARE:
+            depth, *point = np.unravel_index(
+                random.choice(structures[random.integers(len(structures))]), shape
             )
             top, left = np.clip(point - random.integers(tile // 8, tile - tile // 8), 0, last)
         else:
-            top, left = random.integers(last + 1)
-        return np.s_[:, top : top + tile[0], left : left + tile[1]]
+            (top, left), depth = random.integers(last + 1), random.choice(labelled)
+        image, label = self.views.slice(row, int(depth))
+        box = np.s_[:, top : top + tile[0], left : left + tile[1]]
+        return padded_to(image[box], self.plan.grid), padded_to(label[box], self.plan.grid)
+
+    def _of(self, row: int) -> tuple[list[int], list[np.ndarray]]:
+        """The labelled slices, and some of the pixels of each structure that is present."""
+        if row not in self._places:
+            labels = self.views.slices(row)[1]
+            found = (np.flatnonzero(label == 1) for label in labels)
+            self._places[row] = (
+                [depth for depth, label in enumerate(labels[0]) if label.min() != IGNORED] or [0],
+                [each[:: len(each) // 1000 + 1].copy() for each in found if len(each)],
+            )
+        return self._places[row]
 
 
 def shuffled_loader(dataset: GridDataset, *, batch_size: int, seed: int) -> DataLoader:

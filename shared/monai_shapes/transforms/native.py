@@ -9,6 +9,7 @@ from monai.transforms import Transform
 
 from ..data.formats.reading import read_scan
 from ..data.formats.scan import Scan, as_stored
+from ..data.formats.writing import result_geometry
 from ..data.plan import Plan, whole_image
 
 
@@ -40,7 +41,7 @@ class LoadScand(Transform):
 
 
 class NativeMasksd(Transform):
-    """Turns the probabilities at `pred` into boolean `masks` `(S, H, W)` of the scan's size."""
+    """Turns the probabilities at `pred` into boolean `masks` `(S, ...)` of the scan's size."""
 
     def __init__(self, *, largest_piece: bool = False, fill_holes: bool = False) -> None:
         self.cleaning = {"largest_piece": largest_piece, "fill_holes": fill_holes}
@@ -63,12 +64,12 @@ class LabelMapd(Transform):
         labels = np.zeros(masks.shape[1:], np.uint8)
         for index in sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index])):
             np.copyto(labels, index + 1, where=masks[index])
-        stored, geometry = as_stored(labels, scan.orientation).T, scan.geometry
+        stored, geometry = as_stored(labels, scan.orientation).T, result_geometry(scan)
         if geometry is None:
             return {"result_extension": ".png", **data, "pred": stored}
         return {
             "result_extension": ".nii.gz",
             **data,
-            "pred": stored.reshape((*geometry.shape, 1)[:3]),
+            "pred": stored if scan.stack else stored.reshape((*geometry.shape, 1)[:3]),
             "image_meta_dict": {"original_affine": geometry.affine},
         }

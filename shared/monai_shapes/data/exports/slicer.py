@@ -9,11 +9,13 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
+import scipy
 
 from ...errors import InputError
-from ..formats.scan import LPS_TO_RAS, MAX_PIXELS, as_stored
+from ..formats.scan import LPS_TO_RAS, as_stored, require_bearable
 from ..inspection import FileFacts
 from ..layouts.listing import Listing
+from ..masks.alignment import grid_to_space
 from ..masks.drawings import Drawing
 from ..masks.labels import structure_name
 from ..masks.rules import UNNAMED
@@ -106,8 +108,9 @@ def _voxels(path: Path, changed: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         reader.ReadImageInformation()
         size = (*reader.GetSize(), 1)[:3]
-        if min(size) > 1 or reader.GetDimension() > 3 or np.prod(size, dtype=float) > MAX_PIXELS:
-            raise ValueError(f"it is a volume ({' × '.join(map(str, size))}); save each slice as a file")
+        if reader.GetDimension() > 3:
+            raise ValueError("it is a sequence of segmentations; save each as a file")
+        require_bearable(tuple(max(side, 2) for side in size))
         volume = reader.Execute()
     except RuntimeError as error:
         raise ValueError("it is truncated, or not a NRRD file") from error
@@ -128,6 +131,11 @@ def _paint(
     region = voxels[..., layer] == value
     if not region.any():
         return
+    if canvas.ndim == 3:
+        canvas[_in_volume(region, affine, image)] = ink
+        return
+    if min(region.shape) > 1:
+        raise ValueError("it is a volume, and the image is 2D")
     if (
         image.corners
         and (placed := _in_space(region, affine, np.array(image.corners), canvas.shape)) is not None
@@ -146,12 +154,25 @@ def _paint(
     paste(stored, plane, left, top, ink)  # Slicer shows a picture as it is stored.
 
 
+def _in_volume(region: np.ndarray, affine: np.ndarray, image: FileFacts) -> np.ndarray:
+    """The region on a stack's grid. Slicer may crop it, or keep it on a finer grid."""
+    if not image.corners:
+        if list(region.shape[::-1]) != image.shape:
+            raise ValueError("its size differs from the image's")
+        return region.T
+    matrix = np.linalg.inv(affine) @ grid_to_space(image)
+    placed = scipy.ndimage.affine_transform(
+        region, matrix, output_shape=image.shape, order=0, mode="grid-constant"
+    )
+    if placed.sum() * abs(np.linalg.det(matrix)) < 0.5 * region.sum():
+        raise ValueError("its header puts it elsewhere than its image")
+    return placed
+
+
 def _in_space(
     region: np.ndarray, affine: np.ndarray, corners: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray | None:
     """The region on the image's grid. None if the header has lost its origin, but not its axes."""
-    from scipy.ndimage import affine_transform
-
     to_voxels = np.linalg.inv(affine)
     start, below, beside = (
         to_voxels @ [*corner, 1] for corner in (corners[0, 0], corners[1, 0], corners[0, 1])
@@ -159,7 +180,9 @@ def _in_space(
     steps = np.column_stack(
         [(below - start) / (shape[0] - 1), (beside - start) / (shape[1] - 1), np.zeros(4)]
     )[:3]
-    placed = affine_transform(region, steps, start[:3], (*shape, 1), order=0, mode="grid-constant")[..., 0]
+    placed = scipy.ndimage.affine_transform(
+        region, steps, start[:3], (*shape, 1), order=0, mode="grid-constant"
+    )[..., 0]
     area = np.linalg.norm(np.cross(steps[:, 0], steps[:, 1]))  # of a pixel, in voxels
     if abs(placed.sum() * area - region.sum()) <= (0.5 if abs(area - 1) > 0.01 else 0.01) * region.sum():
         return placed

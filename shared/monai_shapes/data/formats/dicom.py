@@ -1,6 +1,8 @@
 """The decoder for DICOM. Of the patient, only hashes of IDs leave this module."""
 
 import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
@@ -8,51 +10,76 @@ import numpy as np
 import pydicom
 
 from .pictures import invert
-from .scan import LPS_TO_RAS, Geometry, Scan, require_one_slice
+from .scan import LPS_TO_RAS, Geometry, Scan, require_bearable
+from .stacking import stacked
 
 PYDICOM_2 = pydicom.__version__.startswith("2.")
 processing = pydicom.pixel_data_handlers if PYDICOM_2 else pydicom.pixels
 split_frames = getattr(pydicom.encaps, "generate_pixel_data_frame" if PYDICOM_2 else "generate_frames")
 
 PATIENT_ID, STUDY_UID = 0x00100020, 0x0020000D
+TIMES = ("FrameTime", "FrameTimeVector", "CineRate")
 CENTIMETRES = 3  # the code of an ultrasound region's unit
 
 
-def has_dicom_preamble(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
-
-
 def read_dicom(path: Path) -> Scan:
+    frames = _read_frames(path)
+    return stacked(frames) if frames[1:] else frames[0]
+
+
+def read_series(paths: Sequence[Path]) -> Scan:
+    """Files of one slice each, in the order of time."""
+    slices: list[Scan] = []
+    for path in paths:
+        try:
+            slices += _read_frames(path)
+        except Exception as error:  # on a damaged file, pydicom raises nearly every kind
+            raise ValueError(f"{path.name}: {error}") from error
+        require_bearable((*slices[0].shape[::-1], len(paths)))
+    return stacked(slices)
+
+
+def _read_frames(path: Path) -> list[Scan]:
     header = pydicom.dcmread(path, force=True, defer_size="1 MB")
     if "Rows" not in header or not any(f"{kind}PixelData" in header for kind in ("", "Float", "DoubleFloat")):
         raise ValueError("it is truncated, or not a DICOM file that holds an image")
-    size, frames = (header.Columns, header.Rows), int(header.get("NumberOfFrames") or 1)
-    require_one_slice(size if frames == 1 else (*size, frames))
-    spacing, stored = _spacing(header), _stored_pixels(header)
-    pixels, inverted_from = _displayed(stored, header)
-    return Scan(
-        pixels,
-        inverted_from=inverted_from,
-        padding=_padding(stored, header),
-        spacing=spacing,
-        geometry=_geometry(header, spacing or (1.0, 1.0)),
+    size, count = (header.Columns, header.Rows), int(header.get("NumberOfFrames") or 1)
+    require_bearable(size)
+    require_bearable((*size, count))
+    common = Scan(
+        np.empty(0),
         patient=_hashed(header, PATIENT_ID),
         study=_hashed(header, STUDY_UID),
         is_ct=header.get("Modality") == "CT" and header.get("SamplesPerPixel", 1) == 1,
         lossy=header.get("LossyImageCompression") == "01",
     )
+    scans = []
+    for frame, stored in enumerate(_stored_frames(header, count)):
+        spacing, (pixels, inverted_from) = pixel_spacing(header, frame), _displayed(stored, header, frame)
+        scans.append(
+            replace(
+                common,
+                pixels=pixels.astype(np.float32) if pixels.dtype == np.float64 else pixels,
+                inverted_from=inverted_from,
+                padding=_padding(stored, header),
+                spacing=spacing,
+                geometry=frame_geometry(header, frame, spacing or (1.0, 1.0)),
+                frames=((path, frame),),
+            )
+        )
+    return scans
 
 
-def _stored_pixels(header: pydicom.Dataset) -> np.ndarray:
+def _stored_frames(header: pydicom.Dataset, count: int) -> np.ndarray:
     if "TransferSyntaxUID" not in header.file_meta:
         header.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     if header.file_meta.TransferSyntaxUID == pydicom.uid.JPEGExtended12Bit and header.BitsStored > 8:
-        return imagecodecs.jpeg8_decode(next(split_frames(header.PixelData)))  # GDCM and Pillow cannot
-    return header.pixel_array
+        # GDCM and Pillow cannot.
+        return np.stack([imagecodecs.jpeg8_decode(frame) for frame in split_frames(header.PixelData)])
+    return header.pixel_array if count > 1 else header.pixel_array[None]
 
 
-def _displayed(stored: np.ndarray, header: pydicom.Dataset) -> tuple[np.ndarray, float | None]:
+def _displayed(stored: np.ndarray, header: pydicom.Dataset, frame: int) -> tuple[np.ndarray, float | None]:
     """The modality's values, and only then MONOCHROME1's inversion, with the value that it subtracts from."""
     photometric = header.PhotometricInterpretation
     if photometric == "PALETTE COLOR":
@@ -61,7 +88,7 @@ def _displayed(stored: np.ndarray, header: pydicom.Dataset) -> tuple[np.ndarray,
         return processing.convert_color_space(stored, photometric, "RGB"), None
     if stored.ndim == 3:
         return stored, None
-    modality = _group(header, "PixelValueTransformationSequence")
+    modality = group(header, "PixelValueTransformationSequence", frame)
     values = processing.apply_modality_lut(stored, modality)
     if photometric != "MONOCHROME1":
         return values, None
@@ -82,15 +109,15 @@ def _padding(stored: np.ndarray, header: pydicom.Dataset) -> np.ndarray | None:
     return padding if padding.any() and not padding.all() else None
 
 
-def _group(header: pydicom.Dataset, name: str) -> pydicom.Dataset:
+def group(header: pydicom.Dataset, name: str, frame: int) -> pydicom.Dataset:
     """Where a set of attributes lives: a functional group in enhanced DICOM, otherwise the header itself."""
-    for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
-        if header.get(groups) and header[groups][0].get(name):
-            return header[groups][0][name][0]
+    for groups, item in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
+        if header.get(groups) and header[groups][item].get(name):
+            return header[groups][item][name][0]
     return header
 
 
-def _spacing(header: pydicom.Dataset) -> tuple[float, float] | None:
+def pixel_spacing(header: pydicom.Dataset, frame: int) -> tuple[float, float] | None:
     """In the patient, from the first tag that holds a usable one."""
     regions = {
         (10 * abs(region.PhysicalDeltaY), 10 * abs(region.PhysicalDeltaX))
@@ -100,7 +127,7 @@ def _spacing(header: pydicom.Dataset) -> tuple[float, float] | None:
     stated, at_detector, scanned = (
         np.array(value or 0, float)
         for value in (
-            _group(header, "PixelMeasuresSequence").get("PixelSpacing"),
+            group(header, "PixelMeasuresSequence", frame).get("PixelSpacing"),
             header.get("ImagerPixelSpacing"),
             header.get("NominalScannedPixelSpacing"),
         )
@@ -115,18 +142,24 @@ def _spacing(header: pydicom.Dataset) -> tuple[float, float] | None:
     return None
 
 
-def _geometry(header: pydicom.Dataset, spacing: tuple[float, float]) -> Geometry:
-    cosines = _group(header, "PlaneOrientationSequence").get("ImageOrientationPatient")
-    position = _group(header, "PlanePositionSequence").get("ImagePositionPatient")
+def frame_geometry(header: pydicom.Dataset, frame: int, spacing: tuple[float, float]) -> Geometry:
+    cosines = group(header, "PlaneOrientationSequence", frame).get("ImageOrientationPatient")
+    position = group(header, "PlanePositionSequence", frame).get("ImagePositionPatient")
     oriented = bool(cosines and any(cosines))
     across, down = np.array(cosines, float).reshape(2, 3) if oriented else np.eye(3)[:2]
-    thickness = float(_group(header, "PixelMeasuresSequence").get("SliceThickness") or 1)
+    thickness = float(group(header, "PixelMeasuresSequence", frame).get("SliceThickness") or 1)
     affine = np.eye(4)
     affine[:3, :3] = np.column_stack([across, down, np.cross(across, down)]) * [*spacing[::-1], thickness]
     affine[:3, 3] = position or 0
+    if frame and "PerFrameFunctionalGroupsSequence" not in header and not _is_timed(header):
+        affine[:3, 3] += np.cross(across, down) * frame * float(header.get("SpacingBetweenSlices") or 0)
     return Geometry(
         (header.Columns, header.Rows, 1), LPS_TO_RAS @ affine, oriented and bool(position), oriented
     )
+
+
+def _is_timed(header: pydicom.Dataset) -> bool:
+    return any(header.get(name) is not None for name in TIMES)
 
 
 def _hashed(header: pydicom.Dataset, tag: int) -> str | None:

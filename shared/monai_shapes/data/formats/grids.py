@@ -46,13 +46,14 @@ def scale_intensity(
     """
     if pixels.ndim == 3 and channels == 1:
         pixels = cv2.cvtColor(pixels.astype(np.float32), cv2.COLOR_RGB2GRAY)
-    low, high = _own_window(pixels, headroom) if window is None else window
+    low, high = own_window(pixels, headroom) if window is None else window
     gain = 255 / (high - low) if high > low else 0.0
     scaled = cv2.addWeighted(pixels, gain, pixels, 0, -low * gain, dtype=cv2.CV_8U)  # rounds and clips
     return np.stack(cv2.split(scaled) if scaled.ndim == 3 else [scaled] * channels)
 
 
-def _own_window(pixels: np.ndarray, headroom: float) -> tuple[float, float]:
+def own_window(pixels: np.ndarray, headroom: float) -> tuple[float, float]:
+    """Of an image, or of a stack: there it looks at some 64 slices."""
     step = max(1, len(pixels) // 64)
     ordered = np.sort(pixels[step // 2 :: step, step // 2 :: step].astype(np.float32), axis=None)
     clipped = int(len(ordered) * CLIPPED_PERCENT / 100)

@@ -7,8 +7,9 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, ImageFile
 
-from .scan import ORIENTATIONS, Scan, require_one_slice, upright
+from .scan import LOOP, MILLIMETRES_PER, ORIENTATIONS, VOLUME, Scan, require_bearable, upright
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 JSRT_SIDE, JSRT_SPACING, JSRT_DARKEST = 2048, 0.175, 4095
 # A JPEG with a preview or a depth map opens as "MPO"; its first frame is the picture.
 JPEG_FORMATS = ("JPEG", "MPO")
@@ -33,8 +34,9 @@ def read_picture(path: Path) -> Scan:
         if picture.format == "TIFF":
             return read_tiff(path)
         lossy = picture.format in JPEG_FORMATS
-        frames = 1 if lossy else getattr(picture, "n_frames", 1)
-        require_one_slice(picture.size if frames == 1 else (*picture.size, frames))
+        if not lossy and getattr(picture, "n_frames", 1) > 1:
+            raise ValueError("it is an animation; save a loop as a video, a TIFF stack or DICOM")
+        require_bearable(picture.size)
         indices = None
         if picture.format == "PNG" and picture.mode[0] == "R" and ";16" in str(picture.tile[0][3]):
             pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep the high bytes only
@@ -61,11 +63,11 @@ def read_tiff(path: Path) -> Scan:
         size = (page.imagewidth, page.imagelength)
         slices = max(slices, file.series[0].size // page.size)
         if file.series[0].axes == "CYX":  # ImageJ and OME store a channel a page.
-            require_one_slice(size)
+            require_bearable(size)
             return Scan(np.moveaxis(file.asarray(maxworkers=1), 0, -1))
-        require_one_slice(size if slices == 1 else (*size, slices))
-        pixels, indices = page.asarray(maxworkers=1), None
-        if page.axes[0] == "S":
+        require_bearable(size if slices == 1 else (*size, slices))
+        pixels, indices = page.asarray(maxworkers=1) if slices == 1 else _tiff_stack(file), None
+        if page.axes[0] == "S" and slices == 1:
             pixels = np.moveaxis(pixels, 0, -1)
         lossy = page.compression in JPEG_IN_TIFF
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
@@ -82,7 +84,37 @@ def read_tiff(path: Path) -> Scan:
             raise ValueError(f"its colour space ({page.photometric!r}) is not supported; save it as RGB")
         orientation, has_alpha = page.tags.valueof("Orientation", 1), any(page.extrasamples)
         has_alpha |= page.photometric == tifffile.PHOTOMETRIC.RGB
-        return _assemble(pixels, orientation, lossy=lossy, indices=indices, has_alpha=has_alpha)
+        if slices == 1:
+            return _assemble(pixels, orientation, lossy=lossy, indices=indices, has_alpha=has_alpha)
+        if has_alpha and page.samplesperpixel in (2, 4):
+            pixels = pixels[..., :-1]
+        stack = LOOP if "T" in file.series[0].axes else VOLUME
+        return Scan(pixels, spacing=_imagej_spacing(file, stack), lossy=lossy, indices=indices, stack=stack)
+
+
+def _tiff_stack(file: tifffile.TiffFile) -> np.ndarray:
+    """(Z, H, W) or (Z, H, W, C). A file that was written a page at a time has a series for each."""
+    first = file.series[0]
+    if len({(series.shape, series.dtype) for series in file.series}) > 1:
+        raise ValueError("its pages differ in size or type")
+    pixels, axes = np.stack([series.asarray(maxworkers=1) for series in file.series]), f"Q{first.axes}"
+    channels = [place for place, axis in enumerate(axes) if axis in "CS"]
+    stacked = [length for length, axis in zip(pixels.shape, axes, strict=True) if axis not in "YXCS"]
+    if sum(length > 1 for length in stacked) != 1 or len(channels) > 1:
+        raise ValueError(f"its axes are {first.axes}; save one volume or one loop in a file")
+    pixels = np.moveaxis(pixels, channels, [-1] * len(channels))
+    return pixels.reshape(-1, *pixels.shape[-2 - len(channels) :])
+
+
+def _imagej_spacing(file: tifffile.TiffFile, stack: str) -> tuple[float, ...] | None:
+    """Other writers' resolutions are those of a print."""
+    stated = file.imagej_metadata or {}
+    factor = MILLIMETRES_PER.get(stated.get("unit", "").replace("\\u00B5", "µ"))
+    if not factor or (stack == VOLUME and not stated.get("spacing")):
+        return None
+    across, down = file.pages.first.resolution
+    between_slices = [abs(stated["spacing"])] if stack == VOLUME else []
+    return tuple(factor * length for length in (*between_slices, 1 / down, 1 / across))
 
 
 def read_jsrt(path: Path) -> Scan:

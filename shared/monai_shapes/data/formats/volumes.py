@@ -1,4 +1,4 @@
-"""Decoders for one-slice NIfTI, NRRD and MetaImage files. The first axis runs along a row, as in ITK."""
+"""Decoders for NIfTI, NRRD and MetaImage files. The first axis runs along a row, as in ITK."""
 
 import re
 from dataclasses import replace
@@ -8,31 +8,36 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from .scan import LPS_TO_RAS, Geometry, Scan, require_one_slice
+from .scan import LOOP, LPS_TO_RAS, MILLIMETRES_PER, VOLUME, Geometry, Scan, require_bearable
 
-MILLIMETRES_PER = {"m": 1000.0, "meter": 1000.0, "cm": 10.0, "mm": 1.0, "nm": 1e-6} | dict.fromkeys(
-    ("um", "µm", "μm", "micron", "microns", "micrometer"), 0.001
-)
 NRRD_UNIT = re.compile(rb'^(?:space )?units: *(?:"" *)*"([^"]+)"', re.MULTILINE)
 
 
 def read_nifti(path: Path) -> Scan:
     image = nibabel.load(path, mmap=False)
     assert isinstance(image, nibabel.Nifti1Image)
+    require_bearable(image.shape)
     has_channels = image.ndim == 5 and image.shape[3] == 1  # vectors lie along the fifth axis
-    shape = image.shape[:3] if has_channels else image.shape
-    require_one_slice(shape)
-    if max(shape[3:], default=1) > 1:
-        raise ValueError("it is a series in time, not a 2D image")
-    pixels = np.asarray(image.dataobj).squeeze().swapaxes(0, 1)
-    if pixels.dtype.names:
-        pixels = structured_to_unstructured(pixels)[..., :3]
-    oriented = bool(image.header["sform_code"] or image.header["qform_code"])
-    # Without an orientation nibabel makes one up, where ITK's viewers show the array as it is.
-    affine = image.affine if oriented else LPS_TO_RAS * [*image.header["pixdim"][1:4], 1]
-    return _in_millimetres(
-        pixels, Geometry(shape, affine, oriented, oriented), image.header.get_xyzt_units()[0]
+    shape, values = image.shape[:3] if has_channels else image.shape, np.asarray(image.dataobj)
+    if values.dtype.names:
+        values = structured_to_unstructured(values)[..., :3]
+    values = np.moveaxis(values.reshape(*shape, -1), range(len(shape)), range(len(shape))[::-1])
+    oriented, sizes = (
+        bool(image.header["sform_code"] or image.header["qform_code"]),
+        image.header["pixdim"][1:4],
     )
+    # Without an orientation nibabel makes one up, where ITK's viewers show the array as it is.
+    affine = image.affine if oriented else LPS_TO_RAS * [*sizes, 1]
+    if min((*shape, 1)[:3]) > 1 and np.allclose(np.linalg.norm(affine[:3, :3], axis=0), 1):
+        affine = affine * [*sizes, 1]  # Some writers give it the directions alone. ITK then does this too.
+    return _on_grid(values, Geometry(shape, affine, oriented, oriented), image.header.get_xyzt_units()[0])
+
+
+def has_fourth_axis(path: Path) -> bool:
+    try:
+        return max(nibabel.load(path).shape[3:4], default=1) > 1  # type: ignore[attr-defined]
+    except Exception:  # Reading the file reports it.
+        return False
 
 
 def read_itk(path: Path) -> Scan:
@@ -43,7 +48,7 @@ def read_itk(path: Path) -> Scan:
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
-        require_one_slice(reader.GetSize())
+        require_bearable(reader.GetSize())
         image = reader.Execute()
     except RuntimeError as error:  # ITK's message is about its own source files
         raise ValueError("it is truncated, or not a NRRD or MetaImage file") from error
@@ -56,14 +61,27 @@ def read_itk(path: Path) -> Scan:
     if reader.GetImageIO() == "NrrdImageIO":
         with path.open("rb") as file:  # ITK drops the units.
             stated = NRRD_UNIT.search(b"\n".join(iter(lambda: file.readline().rstrip(b"\r\n"), b"")))
-    pixels, unit = SimpleITK.GetArrayFromImage(image).squeeze(), stated[1].decode().lower() if stated else ""
-    scan = _in_millimetres(pixels, Geometry(image.GetSize(), LPS_TO_RAS @ affine), unit)
-    return replace(scan, pixels=pixels[..., :3], alpha=pixels[..., 3]) if scan.samples == 4 else scan
+    values = SimpleITK.GetArrayFromImage(image).reshape(*image.GetSize()[::-1], -1)
+    unit = stated[1].decode().lower() if stated else ""
+    scan = _on_grid(values, Geometry(image.GetSize(), LPS_TO_RAS @ affine), unit)
+    has_alpha = scan.samples == 4 and not scan.stack
+    return replace(scan, pixels=scan.pixels[..., :3], alpha=scan.pixels[..., 3]) if has_alpha else scan
 
 
-def _in_millimetres(pixels: np.ndarray, geometry: Geometry, unit: str) -> Scan:
-    """Without a unit, steps of 1 are a writer's default and no measurement. Others are mm, as in ITK."""
+def _on_grid(values: np.ndarray, geometry: Geometry, unit: str) -> Scan:
+    """`values` has the slowest axis first, and components last. A fourth axis is channels or a slice's time.
+
+    Without a unit, steps of 1 are a writer's default and no measurement. Others are mm, as in ITK.
+    """
+    in_space, beyond = (sum(n > 1 for n in part) for part in (geometry.shape[:3], geometry.shape[3:]))
+    if in_space < 2:
+        raise ValueError("it is a series in time, not a 2D image")
+    if beyond > 1 or (beyond and in_space == 3 and values.shape[-1] > 1):
+        raise ValueError("it has several channels at several times; save each time as a file")
+    stack, pixels = VOLUME if in_space == 3 else LOOP if beyond else None, values.squeeze()
+    if stack == VOLUME and beyond:
+        pixels, geometry = np.moveaxis(pixels, 0, -1), replace(geometry, shape=geometry.shape[:3])
     factor = MILLIMETRES_PER.get(unit, 1.0)
     geometry = replace(geometry, affine=np.diag([factor, factor, factor, 1]) @ geometry.affine)
-    is_measured = unit in MILLIMETRES_PER or geometry.spacing != (1, 1)
-    return Scan(pixels, spacing=geometry.spacing if is_measured else None, geometry=geometry)
+    is_measured = unit in MILLIMETRES_PER or set(geometry.spacing) != {1}
+    return Scan(pixels, spacing=geometry.spacing if is_measured else None, geometry=geometry, stack=stack)

@@ -62,6 +62,10 @@ class Listing:
     is_ct: bool = False
     field_of_view: float | None = None  # mm along both sides; masks may then have another resolution
     drawn_as_stored: bool = False
+    may_ask: bool = True  # False where nobody can answer a question
+    frames: dict[Path, list[Path]] = field(
+        default_factory=dict
+    )  # masks of single frames, by their joint name
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     descriptions: set[Path] = field(default_factory=set)  # the tables and exports that were read

@@ -3,19 +3,24 @@
 import logging
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ...errors import InputError
 from ..exports.class_masks import apply_class_tables, pascal_voc
 from ..exports.finding import exported
 from ..exports.label_studio import BRUSH_FILE
-from ..formats.reading import channel_paths
+from ..formats.reading import image_suffix, source_files
+from ..formats.series import ANNOTATIONS
+from ..formats.video import VIDEO_SUFFIXES
 from ..masks.drawings import Drawing
 from ..pairing.folders import LEDGER, pair, paired_files, several_data_sets
+from ..pairing.frames import joined_frames
 from ..pairing.roles import folder_role, tell_apart
 from .case_table import LAYOUT as TABLE
 from .case_table import case_table, case_table_file
 from .dataset_json import DECATHLON, apply_description, decathlon, decathlon_file, nnunet
+from .dicom_series import annotated_series, dicom_headers, may_be_series, with_series
 from .listing import Listing
 from .names import IMAGE_WORDS, MASK_WORDS, common_folder, part_of, relative
 from .published import busi, isic, jsrt, kvasir
@@ -56,7 +61,10 @@ def list_dataset(path: Path) -> Listing:
 
 def note_unused_files(listing: Listing) -> None:
     """Say what lies among the data, and is no part of it."""
-    used = {path for entry in listing.entries for path in channel_paths(entry.image, listing.channel_files)}
+    used: set[Path] = set()
+    for image in {entry.image for entry in listing.entries}.union(*listing.left_out.values()):
+        with suppress(InputError):  # Checking the image reports it.
+            used.update(source_files(image, listing.channel_files))
     used.update(source.path if isinstance(source, Drawing) else source for source in listing.sources())
     if listing.layout in (TABLE, DECATHLON):  # They may lie anywhere, such as in a home folder.
         homes = filter(os.path.isdir, sorted({path.parent for path in used}))
@@ -73,9 +81,15 @@ def note_unused_files(listing: Listing) -> None:
         listing.notes.append(f"Left out: {'; '.join(reasons)}.")
 
 
-def images_to_predict(folder: Path) -> list[Path]:
+def images_to_predict(folder: Path, *, series: bool) -> list[Path]:
     """All images in and below a folder, without the masks of labelled ones."""
     files = images_in(folder)
+    if series:
+        headers = dicom_headers(files)
+        annotations = {header.path for header in headers if header.modality in ANNOTATIONS}
+        files = [file for file in with_series(files, headers) if file not in annotations]
+        if folder in files:  # The folder is a series itself.
+            return [folder, *(f for f in files if f.parent != folder and f != folder and f.is_dir())]
     try:
         listings = _fixed_layouts(folder)
     except InputError as error:
@@ -85,7 +99,9 @@ def images_to_predict(folder: Path) -> list[Path]:
     unwanted = {source for listing in listings for source in listing.sources()}
     unwanted.update(file for file in files if BRUSH_FILE.fullmatch(file.name))
     masks = tell_apart([file for file in files if file not in unwanted], folder)[1]
-    matches, homes = pair(sorted(set(files).difference(masks, unwanted)), masks, folder)
+    images = sorted(set(files).difference(masks, unwanted))
+    unwanted.update(*joined_frames(images, masks).values())
+    matches, homes = pair(images, masks, folder)
     paired = {homes[mask.parent] for mask in masks if matches[mask].images} - {""}
     unwanted.update(mask for mask in masks if matches[mask].images or homes[mask.parent] in paired)
     wanted = list(dict.fromkeys([*listed, *(file for file in files if file not in unwanted)]))
@@ -98,14 +114,22 @@ def _in_folder(folder: Path) -> Listing | None:
     if listings := _fixed_layouts(folder):
         return listings[0] if len(listings) == 1 else _joined(listings, folder)
     files = list(walk(folder))
-    images = list(filter(is_image, files))
+    images = stills = list(filter(is_image, files))
     others = sorted(set(files).difference(images))
+    if may_be_series(images):
+        headers = dicom_headers(images)
+        if listing := annotated_series(folder, headers):
+            return listing
+        if len(headers) < len(images):  # Otherwise the masks are DICOM slices too, or an export.
+            images = with_series(images, headers)
+        if folder in images:
+            raise InputError(f"{folder}: it is one DICOM series. Name the folder that holds all the cases.")
     if not any(BRUSH_FILE.fullmatch(image.name) for image in images) and (
         listing := paired_files(folder, images)
     ):
         apply_class_tables(listing, [path for path in others if path.name.lower() == "_classes.csv"])
         return listing
-    return exported(folder, images, others)
+    return exported(folder, [f for f in stills if image_suffix(f.name) not in VIDEO_SUFFIXES], others)
 
 
 def _export_file(path: Path) -> Listing | None:

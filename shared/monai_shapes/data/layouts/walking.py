@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...files import read_json
-from ..formats.dicom import has_dicom_preamble
 from ..formats.reading import image_suffix
+from ..formats.series import has_dicom_preamble
 from .names import fold_case
 
 CONTACT_SHEET = "contact_sheet.jpg"  # `check` may be told to write it among the images

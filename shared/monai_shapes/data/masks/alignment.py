@@ -1,5 +1,7 @@
 """How a mask lies on its image, when their files are stored in different orientations."""
 
+from itertools import permutations, product
+
 import numpy as np
 
 from ...errors import InputError
@@ -7,20 +9,33 @@ from ..formats.scan import ORIENTATIONS, upright
 from ..inspection import FileFacts
 
 TOLERANCE = 0.75  # pixels
+# A volume's orientations, from 1: the order of its axes, then the step along each.
+TURNS = dict(enumerate(product(permutations(range(3)), product((1, -1), repeat=3)), 1))
+
+
+def turned(values: np.ndarray, orientation: int, *, dimensions: int) -> np.ndarray:
+    """Values whose first axes are those of a 2D or a 3D mask, in that orientation."""
+    if dimensions == 2:
+        return upright(values, orientation)
+    order, steps = TURNS[orientation]
+    return values.transpose(*order, *range(3, values.ndim))[tuple(slice(None, None, s) for s in steps)]
 
 
 def mask_orientation(image: FileFacts, mask: FileFacts, *, drawn_as_stored: bool = False) -> int:
-    """The EXIF orientation that lays the mask on the upright image. Raises InputError with the cause alone.
+    """The orientation that lays the mask on the upright image. Raises InputError with the cause alone.
 
     `drawn_as_stored` says that the mask comes from a viewer that ignores EXIF, such as 3D Slicer.
     """
-    if image.corners and mask.corners:
+    if len(image.shape) != len(mask.shape):
+        fitting = []
+    elif image.corners and mask.corners:
         fitting = [_orientation_in_space(np.array(image.corners), np.array(mask.corners), image.shape)]
     elif image.orientation != 1 and mask.orientation == 1:
         fitting = [image.orientation, 1]
     else:
         fitting = [1]
-    fitting = [o for o in fitting if (mask.shape[::-1] if ORIENTATIONS[o][0] else mask.shape) == image.shape]
+    blank = np.broadcast_to(0, mask.shape)
+    fitting = [o for o in fitting if list(turned(blank, o, dimensions=blank.ndim).shape) == image.shape]
     if not fitting:
         raise InputError(f"it is {_size(mask)}, but its image is {_size(image)}")
     if len(fitting) > 1 and not drawn_as_stored:
@@ -32,13 +47,14 @@ def mask_orientation(image: FileFacts, mask: FileFacts, *, drawn_as_stored: bool
 
 
 def _orientation_in_space(image: np.ndarray, mask: np.ndarray, shape: list[int]) -> int:
-    sides = np.array([image[1, 0] - image[0, 0], image[0, 1] - image[0, 0]])
-    pixel = (np.linalg.norm(sides, axis=1) / (np.array(shape) - 1)).max()
-    for orientation in ORIENTATIONS:
-        if np.linalg.norm(upright(mask, orientation) - image, axis=2).max() < TOLERANCE * pixel:
+    sides = sides_of(image)
+    pixel = np.sort(np.linalg.norm(sides, axis=1) / (np.array(shape) - 1))[1]
+    for orientation in ORIENTATIONS if len(shape) == 2 else TURNS:
+        offsets = turned(mask, orientation, dimensions=len(shape)) - image
+        if np.linalg.norm(offsets, axis=-1).max() < TOLERANCE * pixel:
             return orientation
     # Many tools drop the origin or the spacing, which is harmless while the axes agree.
-    mask_sides = np.array([mask[1, 0] - mask[0, 0], mask[0, 1] - mask[0, 0]])
+    mask_sides = sides_of(mask)
     lengths = np.linalg.norm(sides, axis=1) * np.linalg.norm(mask_sides, axis=1)
     if ((sides * mask_sides).sum(axis=1) > 0.9 * lengths).all():
         return 1
@@ -47,5 +63,19 @@ def _orientation_in_space(image: np.ndarray, mask: np.ndarray, shape: list[int])
     )
 
 
+def sides_of(corners: np.ndarray) -> np.ndarray:
+    """The vectors from the first pixel to the last one along each axis."""
+    return corners[tuple(np.eye(corners.ndim - 1, dtype=int))] - corners.reshape(-1, 3)[0]
+
+
+def grid_to_space(image: FileFacts) -> np.ndarray:
+    """The matrix from a volume's slice, row and column to RAS in mm. Raises ValueError with the cause."""
+    if not image.corners:
+        raise ValueError("the image's file does not say where it lies in space")
+    matrix, corners = np.eye(4), np.array(image.corners)
+    matrix[:3] = np.column_stack([sides_of(corners).T / (np.array(image.shape) - 1), corners[0, 0, 0]])
+    return matrix
+
+
 def _size(facts: FileFacts) -> str:
-    return f"{facts.shape[1]} × {facts.shape[0]}"
+    return " × ".join(map(str, facts.shape[::-1]))

@@ -11,7 +11,7 @@ from ..formats.reading import pixel_hash
 from ..formats.scan import ORIENTATIONS, upright
 from ..inspection import FileFacts
 from ..store import digest, in_threads, remembered
-from .facts import MaskFacts
+from .facts import MaskFacts, drawn_slices
 
 # Sets its pixels of a boolean canvas to the ink, or raises ValueError. The facts are the image's.
 Shape = Callable[[np.ndarray, FileFacts, bool], None]
@@ -28,9 +28,11 @@ class Drawing:
 
     def draw(self, image: FileFacts) -> np.ndarray:
         """Boolean, on the upright image."""
-        shape = image.shape[0], image.shape[1]
+        shape = tuple(image.shape)
         size, orientation = self.size or shape, 1
         if size != shape:
+            if len(shape) == 3:
+                raise ValueError("it was drawn on one picture, but the image is a volume or a loop")
             if not ORIENTATIONS[image.orientation][0] or size != shape[::-1]:
                 raise ValueError(
                     f"it was drawn at {size[1]} × {size[0]}, but the image is {shape[1]} × {shape[0]}"
@@ -58,13 +60,13 @@ def inspect_drawings(
 ) -> dict[Drawing, MaskFacts]:
     """Draw each once on its image. The result is kept until an export or an image changes."""
 
-    def attempt(item: tuple[Drawing, Path, FileFacts]) -> tuple[str, bool] | str:
+    def attempt(item: tuple[Drawing, Path, FileFacts]) -> tuple[str, bool, list[list[int]]] | str:
         drawing, path, image = item
         try:
             region = drawing.draw(image)
         except ValueError as error:
             return f"{drawing.path}: for {path.name}, {error}"
-        return _hash(region), bool(region.any())
+        return _hash(region), bool(region.any()), drawn_slices(region) if region.ndim == 3 else []
 
     if not drawings:
         return {}
@@ -76,14 +78,16 @@ def inspect_drawings(
             for d, path, i in drawings
         ],
     )
-    results = remembered("drawings", key, lambda: list(in_threads(attempt, drawings, "Drawing masks")))
+    results = remembered("drawn", key, lambda: list(in_threads(attempt, drawings, "Drawing masks")))
     problems += dict.fromkeys(result for result in results if isinstance(result, str))
     return {
-        drawing: MaskFacts(result[0], image.shape, 1, None, values=[0, drawing.value][: 1 + result[1]])
+        drawing: MaskFacts(
+            result[0], image.shape, 1, None, values=[0, drawing.value][: 1 + result[1]], drawn=result[2]
+        )
         for (drawing, _, image), result in zip(drawings, results, strict=True)
         if not isinstance(result, str)
     }
 
 
 def _hash(region: np.ndarray) -> str:
-    return pixel_hash(np.packbits(region, axis=1))
+    return pixel_hash(np.packbits(region, axis=-1))

@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 
 from ...errors import InputError
+from ...geometry.pieces import numbered_pieces
 from ..formats.scan import Scan
+from ..formats.slicing import tall, telling_slices
 from ..inspection import Arrays, FileFacts, Inspector, file_facts
 from .outlines import SOLID, form_of
 from .values import MAX_CLASSES, SQUARE, areas, bands, filling_values, is_flat, is_photograph, read_values
 
 MAX_VALUES = 4096
 EDGE_MARGIN = 0.2  # a value this near to 0 or to the peak, as a share of the peak, may be noise
-SKETCH_SIDE = 256
+SKETCH_SIDE, VOLUME_SKETCH_SIDE = 256, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class MaskFacts(FileFacts):
     areas: list[int] = field(default_factory=list)  # of each value
     detached: list[int] = field(default_factory=list)  # thin values that are not a brighter one's edge
     objects: list[list[float]] = field(default_factory=list)  # a value, its pieces, and its centre in [0, 1]²
+    drawn: list[list[int]] = field(default_factory=list)  # a stack's: along each axis, the slices with a mask
 
 
 def mask_inspector(*, indexed: bool) -> Inspector[MaskFacts]:
@@ -40,7 +43,8 @@ def mask_inspector(*, indexed: bool) -> Inspector[MaskFacts]:
 
 
 def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, Arrays]:
-    values, tint, scan = read_values(path, indexed=indexed)
+    whole, tint, scan = read_values(path, indexed=indexed)
+    values = tall(whole) if scan.stack else whole
     counts = areas(values)
     found, peak = list(counts), max(counts)
     is_few = len(found) <= MAX_CLASSES + 1
@@ -51,21 +55,32 @@ def _inspect_mask(path: Path, indexed: bool) -> tuple[MaskFacts, Arrays]:
     else:
         filling = filling_values(values, tolerance=peak // 32 if scan.lossy else 0)
     is_map = is_few and not scan.lossy
+    typical, drawn = whole, []
+    if scan.stack:
+        painted = whole > (peak // 2 if scan.lossy else 0)
+        typical, drawn = whole[next(iter(telling_slices(painted, 1)), 0)], drawn_slices(painted)
     facts = MaskFacts(
-        **file_facts(values, scan),
+        **file_facts(whole, scan),
         values=found,
         filling=filling,
         corner_values=values[[0, 0, -1, -1], [0, -1, 0, -1]].tolist(),
         tint=list(tint),
         lossy=scan.lossy,
-        form=form_of(values, found, is_map=is_map),
+        form=form_of(typical, found, is_map=is_map),
         palette=_palette(values, scan),
         coloured=scan.samples == 3,
         areas=list(counts.values()) if is_map else [],
         detached=_detached(values, counts, filling) if is_map else [],
-        objects=_objects(values, found) if is_map and len(found) > 2 else [],
+        objects=(_solids if scan.stack else _objects)(whole, found) if is_map and len(found) > 2 else [],
+        drawn=drawn,
     )
-    return facts, {"values": values}
+    return facts, {"values": whole}
+
+
+def drawn_slices(painted: np.ndarray) -> list[list[int]]:
+    """Along each axis of a boolean stack, the slices that hold any of it."""
+    shadow = painted.max(axis=0)
+    return [np.flatnonzero(each).tolist() for each in (painted.any((1, 2)), shadow.any(1), shadow.any(0))]
 
 
 def _palette(values: np.ndarray, scan: Scan) -> list[list[int]] | None:
@@ -73,7 +88,7 @@ def _palette(values: np.ndarray, scan: Scan) -> list[list[int]] | None:
         return None
     shown = np.full(int(scan.indices.max()) + 1, -1)
     for band in bands(values):
-        shown[scan.indices[band].astype(np.intp)] = values[band]
+        shown[scan.indices.reshape(values.shape)[band].astype(np.intp)] = values[band]
     return [[index, value] for index, value in enumerate(shown.tolist()) if value >= 0]
 
 
@@ -93,4 +108,15 @@ def _objects(values: np.ndarray, found: list[int]) -> list[list[float]]:
         if count > 1:
             centre = np.average(centres[1:], axis=0, weights=sizes[1:, cv2.CC_STAT_AREA]) / sketch.shape[::-1]
             objects.append([value, count - 1, *centre.round(3).tolist()])
+    return objects
+
+
+def _solids(values: np.ndarray, found: list[int]) -> list[list[float]]:
+    """As `_objects`, in a stack."""
+    sketch = values[tuple(slice(None, None, -(-side // VOLUME_SKETCH_SIDE)) for side in values.shape)]
+    objects = []
+    for value in found[1:]:
+        if (region := sketch == value).any():
+            _, y, x = (np.argwhere(region).mean(axis=0) / sketch.shape).round(3).tolist()
+            objects.append([value, numbered_pieces(region)[1], x, y])
     return objects

@@ -10,6 +10,7 @@ from ...errors import InputError
 from ..formats.grids import sample
 from ..formats.reading import read_scan
 from ..formats.scan import Scan
+from ..formats.slicing import tall
 
 COLOUR = 1 << 24  # a colour's number is COLOUR + 0xRRGGBB; a grey level is its own number
 MAX_CLASSES = 32
@@ -22,23 +23,24 @@ WHITE: Tint = (1.0, 1.0, 1.0)
 
 
 def read_values(path: Path, *, indexed: bool) -> tuple[np.ndarray, Tint, Scan]:
-    """A mask's numbers (H, W), the colour of its paint if they are shades of one, and the decoded file.
+    """A mask's numbers, the colour of its paint if they are shades of one, and the decoded file.
 
     With `indexed`, a palette's indices are the numbers, rather than its colours.
     """
     scan = read_scan(path)
-    if scan.samples not in (1, 3):
+    if scan.samples not in (1, 3) or scan.has_contrasts:
         raise InputError(f"{path}: it has {scan.samples} channels, so it is not a mask")
     if indexed and scan.indices is not None:
         return np.ascontiguousarray(scan.indices, np.uint8), WHITE, scan
-    values, tint = _whole_numbers(scan.pixels, path), WHITE
+    values, tint = _whole_numbers(tall(scan.pixels) if scan.stack else scan.pixels, path), WHITE
     if scan.alpha is not None and scan.alpha.min() < scan.alpha.max():
         values = _on_black(values, scan.alpha)
     elif scan.alpha is not None and not scan.alpha.any():
         values = np.zeros(scan.alpha.shape, np.uint8)
     if values.ndim == 3:
         values, tint = _colour_numbers(values, path, lossy=scan.lossy)
-    return values.astype(np.uint8 if values.max() < 256 else np.int32, copy=False), tint, scan
+    values = values.astype(np.uint8 if values.max() < 256 else np.int32, copy=False)
+    return values.reshape(scan.shape), tint, scan
 
 
 def bands(values: np.ndarray) -> list[slice]:

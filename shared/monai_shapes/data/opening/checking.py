@@ -9,19 +9,24 @@ from typing import TypeVar
 
 from ...errors import InputError
 from ..cases import Case, LabelledData, MaskFile
+from ..exports.dicom_annotations import apply_annotations
 from ..exports.slicer import apply_segments
+from ..formats.scan import VOLUME
+from ..formats.series import is_series
 from ..groups.patients import find_patients
 from ..inspection import ImageFacts, image_inspector
 from ..layouts.listing import Entry, Listing, Source
-from ..layouts.names import TEST, case_names, writable
+from ..layouts.names import TEST, case_names, stem, writable
 from ..masks.alignment import mask_orientation
 from ..masks.drawings import Drawing, inspect_drawings
 from ..masks.facts import MaskFacts, mask_inspector
 from ..masks.labels import Declared
 from ..masks.palettes import read_by_index
+from ..pairing.frames import frame_number
 from ..store import in_threads, make_room
 from .defaults import other_channel_counts, valid_window, with_defaults
 from .interpretation import declared_labels, find_meanings, open_outlines, outlined_structures
+from .labelled_slices import with_labelled_slices
 from .questions import Answers
 
 Facts = TypeVar("Facts")
@@ -41,6 +46,7 @@ def checked(
         image_inspector(size, files=listing.channel_files).facts, counts, "Checking images", problems
     )
     problems += other_channel_counts(listing, images)
+    apply_annotations(listing, images)
     apply_segments(listing, images, has_labels=bool(answers.labels or listing.labels))
     labels = declared_labels(listing, answers)
     masks, indexed = _inspect_masks(listing, images, labels)
@@ -53,6 +59,8 @@ def checked(
         _case(entry, images[entry.image], own, tuple(links), listing)
         for entry, own, links in zip(entries, files, patients.links, strict=True)
     ]
+    cases = with_labelled_slices(cases, listing, answers)
+    _stop_at(problems, listing.root)
     filled = outlined_structures(cases, meanings, answers.fill_outlines)
     listing.notes += [f"The outlines of {', '.join(filled)} are filled."] * bool(filled)
     test = [case for case in cases if case.part == TEST]
@@ -119,28 +127,44 @@ def _mask_files(
                 files.append(MaskFile(source.path, column, facts, drawing=source))
                 continue
             rescaled = listing.field_of_view and len(set(image.shape)) == len(set(facts.shape)) == 1
+            frame = None
             try:
-                if not rescaled:
+                if image.stack and facts.shape == image.shape[1:]:
+                    frame = _frame(source, entry.image)
+                elif not rescaled:
                     either_way = listing.drawn_as_stored or len(facts.values) == 1
                     orientation = mask_orientation(image, facts, drawn_as_stored=either_way)
             except InputError as error:
                 listing.problems.append(f"{source}: {error}")
-            files.append(MaskFile(source, column, facts, orientation, source in indexed))
+            files.append(MaskFile(source, column, facts, orientation, source in indexed, frame=frame))
     return tuple(files)
+
+
+def _frame(mask: Path, image: Path) -> int:
+    """The number in its name."""
+    if is_series(image):
+        raise InputError("it is one slice, and its image a DICOM series; save the mask as NIfTI, NRRD or SEG")
+    if (number := frame_number(mask, image)) is None:
+        raise InputError(
+            f"it is one slice, and its name must say which, as in {stem(image)}_012{mask.suffix}"
+        )
+    return number
 
 
 def _case(
     entry: Entry, image: ImageFacts, masks: tuple[MaskFile, ...], links: tuple[str, ...], listing: Listing
 ) -> Case:
-    height, width = image.shape
-    spacing = entry.spacing or image.spacing
+    height, width = image.shape[-2:]
+    spacing: Sequence[float] | None = entry.spacing or image.spacing
+    if entry.spacing and image.stack == VOLUME:  # A table gives the spacing within the slices.
+        spacing = image.spacing and (image.spacing[0], *entry.spacing)
     if not spacing and listing.field_of_view:
         spacing = (listing.field_of_view / height, listing.field_of_view / width)
     return Case(
         name="",
         image=entry.image,
-        shape=(height, width),
-        spacing=(spacing[0], spacing[1]) if spacing else None,
+        shape=tuple(image.shape),
+        spacing=tuple(spacing) if spacing else None,
         facts=image,
         masks=masks,
         links=links,

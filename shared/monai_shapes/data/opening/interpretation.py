@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ...errors import InputError
-from ..cases import Case, LabelledData
+from ..cases import Case, LabelledData, drawn_planes
 from ..layouts.listing import Listing, Source
 from ..masks.drawings import Drawing
 from ..masks.facts import MaskFacts
@@ -122,7 +124,8 @@ def open_outlines(data: LabelledData) -> list[str]:
     """The problems of outlines that enclose nothing."""
 
     def is_closed(case: Case) -> bool:
-        return all(fill(mask)[1] for mask in data.read_drawn(case, data.filled))
+        planes = (each for mask in data.read_drawn(case, data.filled) for each in drawn_planes(mask, case))
+        return all(fill(np.ascontiguousarray(each))[1] for each in planes)
 
     if not data.filled:
         return []

@@ -10,6 +10,8 @@ from typing import Any
 from ...errors import InputError
 from ..layouts.names import writable
 
+BACKGROUND_SLICES, UNLABELLED = "background", "unlabelled"  # what a stack's empty slices may be
+
 
 class Question(InputError):  # noqa: N818
     """The data can be read in several ways. The message gives the option that chooses each."""
@@ -23,6 +25,8 @@ class Answers:
     masks: str | None = None
     fill_outlines: bool | None = None
     group_by: str | None = None
+    empty_slices: str | None = None
+    first_frame: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.labels, Mapping | None):
@@ -31,6 +35,10 @@ class Answers:
             raise InputError(f"masks must be a folder's name or a file name's ending, not {self.masks!r}")
         if not isinstance(self.fill_outlines, bool | None):
             raise InputError(f"fill_outlines must be True or False, not {self.fill_outlines!r}")
+        if self.empty_slices not in (None, BACKGROUND_SLICES, UNLABELLED):
+            raise InputError(f"empty_slices must be background or unlabelled, not {self.empty_slices!r}")
+        if self.first_frame not in (None, 0, 1):
+            raise InputError(f"first_frame must be 0 or 1, not {self.first_frame!r}")
         try:
             if self.group_by is not None and not re.compile(self.group_by).groups:
                 raise re.error("it has no group in parentheses")

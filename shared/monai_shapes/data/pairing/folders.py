@@ -19,6 +19,7 @@ from ..layouts.names import (
     words,
 )
 from ..opening.questions import some
+from .frames import joined_frames
 from .matching import SEPARATORS, Match, Name, Place, match_masks
 from .roles import folder_role, tell_apart
 
@@ -37,6 +38,8 @@ def paired_files(root: Path, files: Sequence[Path]) -> Listing | None:
     deeper = set(homes.values()) - {()} if () in homes.values() else set()
     kept = [f for f in (*images, *masks) if not deeper or not deeper & _starts(f, root)]
     images, masks = sorted(set(images).intersection(kept)), sorted(set(masks).intersection(kept))
+    frames = joined_frames(images, masks)
+    masks = sorted(set(masks).difference(*frames.values()).union(frames))
     matches, folders = pair(images, masks, root)
     paired = [mask for mask in masks if matches[mask].images]
     if not paired and not (homes and any(folder_role(m.relative_to(root).parts[:-1]) for m in masks)):
@@ -45,7 +48,10 @@ def paired_files(root: Path, files: Sequence[Path]) -> Listing | None:
     ours = {folder for folder in {mask.parent for mask in paired} if _is_ours(folder, root)}
     paired = [mask for mask in paired if mask.parent not in ours] or paired
     listing = Listing(
-        LAYOUT, common_folder([*images, *(paired or masks)]), [Entry(image) for image in images]
+        LAYOUT,
+        common_folder([*images, *(paired or masks)]),
+        [Entry(image) for image in images],
+        frames=frames,
     )
     spellings: dict[tuple[str, str], MaskSet] = {}
     sets: dict[MaskSet, Sources] = defaultdict(lambda: defaultdict(list))

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..formats.reading import image_suffix, read_scan
+from ..formats.slicing import tall
 from ..layouts.names import (
     IMAGE_WORDS,
     MASK_SUFFIX,
@@ -126,8 +127,9 @@ def _look(path: Path) -> Look:
         scan = read_scan(path)
     except InputError:
         return Look.UNSURE
-    step = max(1, min(scan.shape) // 256)
-    pixels = np.atleast_3d(scan.pixels[::step, ::step]).sum(axis=2, dtype=float)
+    step = max(1, min(scan.shape[-2:]) // 256)
+    rows = tall(scan.pixels[:: len(scan.pixels) // 16 + 1]) if scan.stack else scan.pixels
+    pixels = np.atleast_3d(rows[::step, ::step]).sum(axis=2, dtype=float)
     flat, levels = np.mean(pixels[:, 1:] == pixels[:, :-1]), np.unique(pixels)
     if len(levels) <= 2 or (len(levels) <= MAX_CLASSES and flat >= 0.75):
         return Look.MASK

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ...errors import InputError
+from ..formats.reading import is_recording
 from ..layouts.listing import Listing, MaskSet, Sources
 from ..layouts.names import MASK_SUFFIX, MASK_WORDS, TEST, VAL, fold_case, relative, template, words
 from ..masks.labels import structure_name
@@ -31,6 +32,7 @@ def choose_masks(listing: Listing, masks: str | None) -> None:
         raise _which(listing, sets, select(sets, masks)[0] if masks else sets)
     is_listed = masks is not None and len(select(sets, masks)) > 1
     listing.leave_out(_unlabelled(listing, columns), "in a test or validation part have no masks")
+    listing.leave_out(_recordings(listing, sets), "are recordings without masks")
     for entry in listing.entries:
         for structure, own in columns.items():
             files = entry.masks[structure] = sorted(
@@ -113,6 +115,15 @@ def _unlabelled(listing: Listing, columns: Columns) -> list[Path]:
     for labelled in [set().union(*kinds), *(kind for kind in kinds if kind >= training)]:
         parts |= {VAL, TEST} - {entry.part for entry in listing.entries if entry.image in labelled}
     return [entry.image for entry in listing.entries if entry.part in parts]
+
+
+def _recordings(listing: Listing, sets: Sets) -> list[Path]:
+    """Videos and 4D files without masks, beside labelled images that were cut from such files."""
+    labelled = _images(sets.values())
+    found = [
+        entry.image for entry in listing.entries if entry.image not in labelled and is_recording(entry.image)
+    ]
+    return found if found and labelled and not any(map(is_recording, labelled)) else []
 
 
 def _which(listing: Listing, sets: Sets, chosen: Sets) -> InputError:
