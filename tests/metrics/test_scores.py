@@ -9,6 +9,7 @@ from scipy import ndimage
 from monai_shapes.metrics.measures import MEASURES
 from monai_shapes.metrics.regions import count_pieces_and_holes
 from monai_shapes.metrics.scores import score_masks
+from monai_shapes.metrics.signature_distance import signature_distance
 
 
 def blobs(seed, *, shape=(90, 140), smoothness=6):
@@ -102,7 +103,8 @@ def test_each_cleaning_mends_its_own_fault():
 
 def test_signature_distance_sees_shape_and_not_place():
     square, moved, bar = box((2, 14), (2, 14)), box((15, 27), (20, 32)), box((2, 8), (2, 38))
-    rows = score_masks(np.stack([moved, bar]), np.stack([square, square]), spacing=None, grid_size=32)
+    pairs = np.stack([moved, bar]), np.stack([square, square])
+    rows = score_masks(*pairs, spacing=None, grid_size=32, signature_distance=signature_distance)
     assert rows[0]["signature_distance"] < rows[1]["signature_distance"] / 10
     assert rows[0]["dice"] == rows[0]["missed"] == rows[0]["shape_fault"] == 0
 

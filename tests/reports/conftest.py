@@ -69,7 +69,7 @@ def make_run(tmp_path):
             "bundle": "conformal_unet",
             "command": "python -m monai.bundle run training",
             "settings": {"split": "grouped", "split_seed": 0, "folds": 5} | settings,
-            "versions": {"monai": "1.6"},
+            "versions": {"monai": "1.6", "monai-shapes": "0.2"},
             "data": data,
             "minutes": dict.fromkeys(folds, minutes),
             "scores": summarise(done),

@@ -49,6 +49,7 @@ def test_report_is_one_offline_file_with_the_scores_of_every_fold(make_run, make
     for expected in (
         "5-fold",
         "Shape faults: 1 ",
+        "wrong in 1 mask.",
         "contour 0.123",
         "Level sets",
         "monai.bundle run training",
@@ -86,7 +87,7 @@ def test_evaluation_ranks_its_overlays_and_has_no_curves(make_run, make_scores):
     scores = make_scores(cases=9, folds=1)
     page = Page(write_report(make_run("run", scores, trained=False)))
     ranked = scores.sort_values("dice")["case"].tolist()
-    for rank, case in (("Worst", ranked[0]), ("Median", ranked[4]), ("Best", ranked[8])):
+    for rank, case in (("lesion", ranked[0]), ("Median cases", ranked[4]), ("Best cases", ranked[8])):
         assert f"{rank} {case} Dice" in page.text
     assert "evaluation of a trained bundle" in page.text
     assert "Learning curves" not in page.text
@@ -103,6 +104,22 @@ def test_images_without_any_structure_give_false_alarms_alone(make_run, make_sco
     page = Page(write_report(make_run("run", scores, trained=False)))
     assert "False alarms: 4" in page.text
     assert "nan" not in page.text.split()
+
+
+def test_the_title_names_the_run_and_the_failures_come_before_any_table(make_run, make_scores):
+    scores = make_scores(structures=("heart", "lung"))
+    small = scores.index[scores["structure"] == "lung"][:15]
+    scores.loc[small, ["dice", "true_pixels"]] = 0.0, 10
+    scores.loc[small[:2], "missed"] = 1
+    path = write_report(make_run("first try", scores))
+    assert "<title>first try: conformal_unet on phantoms</title>" in path.read_text(encoding="utf-8")
+    top = Page(path).text.partition("Mean (95% CI)")[0]
+    for expected in (
+        "below 0.5 for 15 of 120 masks (12%). Of those, 2 are empty and 13 wholly in the wrong place",
+        "hardest structure is lung",
+        "smallest quarter of objects has a Dice of 0.000",
+    ):
+        assert expected in top
 
 
 def test_a_folder_that_is_no_run_is_refused(tmp_path):

@@ -92,7 +92,8 @@ def _compare(measured: list[_Measured]) -> tuple[pd.DataFrame, pd.DataFrame | No
         for structure, outline in each.outlines.items():
             if outline is not None:
                 outlines[structure][each.source.case] = outline
-    oddness, pairs = {}, []
+    oddness: dict[tuple[str, str], float] = {}
+    pairs = []
     for structure, own in outlines.items():
         values, distances = oddness_and_distances(list(own.values()))
         oddness |= {(case, structure): value for case, value in zip(own, values, strict=True)}

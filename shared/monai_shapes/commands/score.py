@@ -72,7 +72,7 @@ class _Part:
         plan, scoring = draw_plan(self.data), Scoring(self.data, self.splits, self.run)
         settings = options.model_dump(include={"folds", "split", "split_seed", "missing", "include_normal"})
         settings |= {"fold": self.folds, "predictions": self.predicted.fingerprint}
-        notes = [f"{len(self.missing)} masks were missing, and are scored as empty."] * bool(self.missing)
+        notes = [f"Missing: {len(self.missing)} masks, which are scored as empty."] * bool(self.missing)
         data = describe_data(self.data, notes)
         record = new_record(bundle=OTHER_MASKS, command=command, settings=settings, data=data, plan={})
         self.run.claim(record, self.splits)
@@ -86,7 +86,7 @@ class _Part:
                 scoring.write_fold(fold, cases, plan.window)
                 self.run.finish(fold)
             summary = publish(self.run)
-        print("", closing_text(summary), *notes, f"\nReport: {self.run.folder / 'report.html'}", sep="\n")
+        print("", closing_text(summary), f"\nReport: {self.run.folder / 'report.html'}", sep="\n")
 
     def _masks(self, row: int) -> np.ndarray:
         case, predicted = self.predicted.cases[row], self.predicted

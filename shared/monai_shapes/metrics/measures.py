@@ -15,6 +15,8 @@ class Measure:
 MEASURES = {
     "dice": Measure("Dice", True),
     "iou": Measure("IoU", True),
+    "sensitivity": Measure("Sensitivity", True),
+    "precision": Measure("Precision", True),
     "hd95": Measure("HD95", False, 1),
     "accuracy": Measure("Accuracy", True),
     "hd95_grid": Measure("HD95 on the training grid", False, 1),

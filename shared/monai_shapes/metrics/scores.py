@@ -1,6 +1,7 @@
 """Every score of one image: the columns of scores.csv."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -9,7 +10,6 @@ from ..geometry.pieces import clean_mask
 from .centrelines import cl_dice
 from .measures import MEASURES
 from .regions import count_pieces_and_holes, crop_together, dice
-from .signature_distance import signature_distance
 from .surfaces import SurfaceDistances
 
 # Of the image's diagonal, so that the surface Dice does not depend on the resolution.
@@ -24,12 +24,14 @@ def score_masks(
     grid_size: int,
     ignored: np.ndarray | None = None,
     thin: bool = False,
+    signature_distance: Callable[[np.ndarray, np.ndarray], float] | None = None,
 ) -> list[dict[str, float]]:
     """Score `(S, H, W)` boolean masks of native size, giving one row for each structure.
 
     `spacing` is the millimetres between rows and between columns, if known; `grid_size` is the side of the
     training grid. Where the truth is empty every measure is NaN, and only the counts are filled in.
-    The pixels in `ignored` `(H, W)` count in nothing. `thin` adds clDice.
+    The pixels in `ignored` `(H, W)` count in nothing. `thin` adds clDice. The one measure that needs PyTorch,
+    `signature_distance`, is taken if it is passed in.
     """
     prediction, truth = np.asarray(prediction, dtype=bool), np.asarray(truth, dtype=bool)
     if prediction.shape != truth.shape or truth.ndim != 3:
@@ -41,6 +43,8 @@ def score_masks(
     for row, *pair in zip(rows, prediction, truth, strict=True):
         if thin and row["true_pixels"]:
             row["cl_dice"] = cl_dice(*crop_together(*pair))
+        if signature_distance:
+            row["signature_distance"] = signature_distance(*pair)
     return rows
 
 
@@ -78,7 +82,6 @@ def _score(
         ).hd95(),
         "mean_surface_distance": distances.mean(),
         "surface_dice": distances.share_within(SURFACE_TOLERANCE * diagonal),
-        "signature_distance": signature_distance(*cropped),
     }
 
 
@@ -104,6 +107,8 @@ def _overlap(counts: dict[str, int], image_pixels: int) -> dict[str, float]:
     return {
         "dice": 2 * shared / total,
         "iou": shared / (total - shared),
+        "sensitivity": shared / counts["true_pixels"],
+        "precision": shared / max(counts["predicted_pixels"], 1),
         "accuracy": 1 - (total - 2 * shared) / image_pixels,
     }
 

@@ -102,7 +102,7 @@ class Prediction:
     def unlike_training(self) -> bool | None:
         """None for a model that does not know what its training images looked like."""
         familiarity = self.calibration.familiarity
-        return familiarity and bool(familiarity.novelty(appearance_of(self.view)) > 1)
+        return bool(familiarity.novelty(appearance_of(self.view)) > 1) if familiarity else None
 
     @property
     def disagreement(self) -> dict[str, float]:

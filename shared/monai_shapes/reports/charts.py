@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from .text import printable
 
 INK, ACCENT, ALERT = "#1d2733", "#1769aa", "#c2410c"
+MOST_VECTOR_DOTS = 5000
 CURVE_TITLES = {
     "loss": "Training loss",
     "val_dice": "Held-out Dice (on the grid)",
@@ -32,6 +34,7 @@ _STYLE: dict[Any, Any] = {
     "figure.constrained_layout.wspace": 0.06,
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "svg.fonttype": "none",  # The browser draws the letters, of any alphabet.
     "svg.hashsalt": "monai-shapes",
     "text.parse_math": False,  # A `$` in a name is a dollar sign.
@@ -47,10 +50,15 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def as_svg(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
-    return buffer.getvalue()
+def figure_files(name: str, figure: Figure, formats: Sequence[str] = ("svg", "pdf")) -> dict[str, bytes]:
+    """By file name. They hold no date, so the same results give the same files."""
+    files = {}
+    for kind in formats:
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+        figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150, metadata=undated)
+        figure.set_layout_engine("none")  # The first has laid it out.
+        files[f"{name}.{kind}"] = buffer.getvalue()
+    return files
 
 
 def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -> Figure:
@@ -65,7 +73,7 @@ def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -
             axes.stairs(counts, edges, color=colour, fill=len(names) == 1, linewidth=1.5 * (len(names) > 1))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     dots = [
-        size.plot(rows["true_pixels"], rows["dice"], ".", color=colour, alpha=0.6, mew=0, rasterized=True)[0]
+        _dots(size, rows["true_pixels"], rows["dice"], colour)
         for rows, colour in zip(structures, colours, strict=True)
     ]
     dice.set(title="Dice", xlabel="Dice", ylabel="Images")
@@ -78,6 +86,21 @@ def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -
     if len(names) > 1:
         labels = [printable(str(name)) for name in names]
         figure.legend(dots, labels, loc="outside lower center", ncols=5, markerscale=2.5)
+    return figure
+
+
+def agreement_charts(panels: Sequence[tuple[pd.Series, pd.DataFrame]]) -> Figure:
+    """Bland–Altman plots: each of a row of the agreement table, and its `predicted` and `true` values."""
+    figure, every = _panels(len(panels), height=3.0, columns=2)
+    for axes, (row, pairs) in zip(every, panels, strict=True):
+        _dots(axes, (pairs["predicted"] + pairs["true"]) / 2, pairs["predicted"] - pairs["true"], ACCENT)
+        for name, style in (("bias", "-"), ("lower_limit", "--"), ("upper_limit", "--")):
+            axes.axhline(row[name], color=ALERT, linestyle=style, linewidth=1)
+            axes.axhspan(row[f"{name}_low"], row[f"{name}_high"], color=ALERT, alpha=0.1, linewidth=0)
+        title = f"{row['title']}: {printable(row['structure'])}"
+        axes.set(title=title, xlabel="Mean of predicted and true", ylabel="Predicted − true")
+        for axis in (axes.xaxis, axes.yaxis) if row["true_mean"] > 1000 else ():
+            axis.set_major_formatter(EngFormatter(sep=""))
     return figure
 
 
@@ -98,8 +121,12 @@ def learning_curves(histories: dict[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def _panels(count: int, *, height: float) -> tuple[Figure, list[Axes]]:
-    columns = 3 if count <= 3 else 4
+def _dots(axes: Axes, x: pd.Series, y: pd.Series, colour: str) -> Line2D:
+    return axes.plot(x, y, ".", color=colour, alpha=0.6, mew=0, rasterized=len(x) > MOST_VECTOR_DOTS)[0]
+
+
+def _panels(count: int, *, height: float, columns: int | None = None) -> tuple[Figure, list[Axes]]:
+    columns = columns or (3 if count <= 3 else 4)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(10.5, height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

@@ -5,7 +5,7 @@ means, as in the summary. Random draws have a fixed seed, so the same scores giv
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ Interval = tuple[float, float]
 
 # Even the whole range of fewer groups is far from a 95% interval.
 FEWEST_GROUPS = 5
+RESAMPLES = 2000
 _NUMBERS_AT_ONCE = 1_000_000
 
 
@@ -24,7 +25,7 @@ def mean_over_structures(rows: pd.DataFrame, column: str) -> float:
 
 
 def bootstrap_intervals(
-    rows: pd.DataFrame, columns: Sequence[str], *, level: float = 0.95, resamples: int = 2000
+    rows: pd.DataFrame, columns: Sequence[str], *, level: float = 0.95, resamples: int = RESAMPLES
 ) -> dict[str, Interval]:
     """Percentile intervals of the columns' means, from resampling whole groups. NaN for too few groups."""
     intervals = dict.fromkeys(columns, (math.nan, math.nan))
@@ -39,6 +40,26 @@ def bootstrap_intervals(
             low, high = np.nanquantile(resampled, [tail, 1 - tail])
             intervals[column] = float(low), float(high)
     return intervals
+
+
+def bootstrap_statistics(
+    values: np.ndarray, groups: pd.Series, of_sums: Callable[[np.ndarray], np.ndarray], *, level: float = 0.95
+) -> np.ndarray:
+    """Each statistic's estimate, low and high end, `(S, 3)`.
+
+    `of_sums` maps the column sums `(B, C)` of samples of the `values` to their statistics `(B, S)`.
+    """
+    group, names = pd.factorize(groups, sort=True)
+    sums = np.zeros((len(names), values.shape[1]))
+    np.add.at(sums, group, values)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        estimates = of_sums(sums.sum(axis=0, keepdims=True))[0]
+        table = np.column_stack([estimates, np.full((len(estimates), 2), np.nan)])
+        if len(names) >= FEWEST_GROUPS:
+            resampled = np.concatenate([of_sums(w @ sums) for w in _resampled(len(names), RESAMPLES)])
+            tail, defined = _widened_tail(level, len(names)), np.isfinite(estimates)
+            table[defined, 1:] = np.nanquantile(resampled[:, defined], [tail, 1 - tail], axis=0).T
+    return table
 
 
 def sign_flip_test(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..metrics.measures import DISTANCES, measures_in
+from ..metrics.measures import DISTANCES, MEASURES, measures_in
 from .text import number, terminal_table
 
 Scores = dict[str, float | None]
@@ -15,6 +15,7 @@ Summary = dict[str, dict[str, Scores]]
 
 MEAN = "mean"
 ALL = "all"
+EVERY_STRUCTURE = "All structures"
 COUNTS = ("cases", "missed", "absent", "false_alarms", "cases_in_mm", "cases_without_signature")
 
 
@@ -44,6 +45,18 @@ def summarise(scores: pd.DataFrame) -> Summary:
 def distance_unit(scores: Scores) -> str | None:
     """The unit of HD95 and the mean surface distance: None if the images differ in it, and have no mean."""
     return {scores["cases"]: "mm", 0: "px"}.get(scores["cases_in_mm"])
+
+
+def main_distance(scores: Scores) -> str:
+    """The HD95 to show first."""
+    return "hd95" if distance_unit(scores) else "hd95_grid"
+
+
+def measure_title(name: str, scores: Scores) -> str:
+    unit = (
+        distance_unit(scores) if name in DISTANCES else {"hd95_grid": "px", "shape_fault": "share"}.get(name)
+    )
+    return MEASURES[name].title + (f" ({unit})" if unit else "")
 
 
 def flat_scores(summary: Summary, fold: str = ALL) -> dict[str, float]:
@@ -83,7 +96,7 @@ def closing_table(summary: Summary) -> str:
         "Pooled Dice": ("pooled_dice", 4),
         "IoU": ("iou", 4),
         **({"clDice": ("cl_dice", 4)} if "cl_dice" in overall else {}),
-        f"HD95 ({unit or 'grid px'})": ("hd95" if unit else "hd95_grid", 1),
+        f"HD95 ({unit or 'grid px'})": (main_distance(overall), 1),
         "Missed": ("missed", 0),
     }
     rows = [[key, fold, *(number(each[c], d) for c, d in columns.values())] for key, fold, each in lines]
@@ -97,7 +110,7 @@ def closing_text(run: dict[str, Any]) -> str:
     bound = (
         [f"The true masks' round trip through the plan has a Dice of {round_trip:.3f}."] if round_trip else []
     )
-    return "\n".join([closing_table(run["scores"]), *bound, *leak_notes(run["data"]["notes"])])
+    return "\n".join([closing_table(run["scores"]), *bound, *warning_notes(run["data"]["notes"])])
 
 
 def caveats(scores: Scores) -> list[str]:
@@ -116,9 +129,9 @@ def caveats(scores: Scores) -> list[str]:
     return notes
 
 
-def leak_notes(notes: list[str]) -> list[str]:
-    """Those of the data's notes which say that the model has seen the images that it is scored on."""
-    return [note for note in notes if note.startswith("Leak:")]
+def warning_notes(notes: list[str]) -> list[str]:
+    """The data's notes that must stand beside its scores: data leakage, and missing masks."""
+    return [note for note in notes if note.startswith(("Leak:", "Missing:"))]
 
 
 def _of_structure(rows: pd.DataFrame, measures: list[str]) -> Scores:

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ..files import read_json
 
 CT_NOTE = re.compile(r"Intensities from (\S+) to (\S+) are kept")
@@ -24,6 +26,14 @@ def stored_record(folder: Path) -> dict[str, Any] | None:
             "settings": settings,
         }
     return None
+
+
+def with_rates(scores: pd.DataFrame) -> pd.DataFrame:
+    """Format 1 stored the pixel counts, but not the sensitivity and the precision that follow from them."""
+    overlap = scores["overlap_pixels"].where(scores["true_pixels"] > 0)
+    return scores.assign(
+        sensitivity=overlap / scores["true_pixels"], precision=overlap / scores["predicted_pixels"].clip(1)
+    )
 
 
 def _with_plan(record: dict[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,7 @@ def new_record(*, bundle: str, command: str, settings: dict[str, Any], **more: A
 def describe_data(data: LabelledData, notes: list[str]) -> dict[str, Any]:
     return {
         "name": data.name,
+        "layout": data.layout,
         "fingerprint": data.fingerprint,
         "spacings": digest([case.spacing and [f"{mm:.5g}" for mm in case.spacing] for case in data.cases]),
         "is_ct": data.is_ct,

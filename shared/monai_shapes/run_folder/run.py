@@ -40,6 +40,13 @@ class Run:
     folder: Path
 
     @property
+    def name(self) -> str:
+        """The folder's; a test part is named after its run."""
+        folder = self.folder.resolve()
+        is_part = folder.name == TEST_FOLDER and (folder.parent / "run.json").exists()
+        return f"{folder.parent.name} · {folder.name}" if is_part else folder.name
+
+    @property
     def record(self) -> Record:
         """What the first job started this run with, or nothing."""
         if record := stored_record(self.folder):

@@ -17,6 +17,7 @@ from ..data.plan import Plan, picture_of
 from ..errors import InputError
 from ..files import atomic_path
 from ..metrics.scores import score_masks
+from ..metrics.signature_distance import signature_distance
 from ..metrics.sizes import OBJECT_COLUMNS, Row, Sizes
 from ..prediction.predictor import Prediction, Predictor
 from ..reports.overlay import overlay
@@ -115,6 +116,7 @@ class Scoring:
             grid_size=max(plan.view_shape(case.shape, case.spacing, case.facts.axes)),
             ignored=ignored,
             thin=plan.fine,
+            signature_distance=signature_distance,
         )
         return [
             self._identity(row) | {"structure": structure} | measures

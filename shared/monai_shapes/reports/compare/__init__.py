@@ -7,11 +7,12 @@ from statistics import fmean
 
 import pandas as pd
 
+from ..differences import paired_differences
+from ..files import write_files
+from ..summary import warning_notes
 from .comparison import Comparison
-from .comparison_files import write_comparison
-from .differences import paired_differences
+from .files import comparison_files
 from .paired_runs import Run, open_paired
-from .summary import leak_notes
 
 COMPARED = ("dice", "hd95", "shape_fault", "signature_distance")
 
@@ -25,7 +26,7 @@ def compare(
 ) -> Comparison:
     """Compare each run with the first, case by case. Printing the result gives a table for the terminal.
 
-    `folds` and `structure` restrict it. `output_dir` gets comparison.csv, .md, .tex and .png.
+    `folds` and `structure` restrict it. `output_dir` gets it as tables and a plot, and each run's scores.
     """
     runs = open_paired([Path(folder) for folder in run_dirs], folds=folds, structure=structure)
     baseline, *others = (run.scores[run.scores["true_pixels"] > 0] for run in runs)
@@ -41,7 +42,7 @@ def compare(
     table.insert(3, "unit", table["measure"].map({"hd95": unit}))
     comparison = Comparison(_title(runs[0]), table, _caveats(runs, unit))
     if output_dir is not None:
-        write_comparison(comparison, Path(output_dir))
+        write_files(Path(output_dir), comparison_files(comparison, runs))
     return comparison
 
 
@@ -64,7 +65,7 @@ def _title(baseline: Run) -> str:
 
 
 def _caveats(runs: list[Run], unit: str | None) -> list[str]:
-    notes = [f"{run.name}: {note}" for run in runs for note in leak_notes(run.summary["data"]["notes"])]
+    notes = [f"{run.name}: {note}" for run in runs for note in warning_notes(run.summary["data"]["notes"])]
     if unit is None:
         notes.append("HD95 is left out: it is in millimetres for some masks and in pixels for others.")
     if absent := (runs[0].scores["true_pixels"] == 0).sum():

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..metrics.measures import DISTANCES, MEASURES, measures_in
-from .statistics import Interval, bootstrap_intervals
-from .summary import ALL, MEAN, Scores, Summary, distance_unit, structure_key
-from .text import number
+from ...metrics.measures import MEASURES, measures_in
+from ..statistics import Interval, bootstrap_intervals
+from ..summary import ALL, EVERY_STRUCTURE, MEAN, Scores, Summary, main_distance, measure_title, structure_key
+from ..text import number
 
 LONGEST_LIST = 100
 CLEANINGS = {"dice_largest_piece": "Largest piece", "dice_fill_holes": "Fill holes", "dice_cleaned": "Both"}
@@ -53,23 +53,17 @@ def results(scores: pd.DataFrame, summary: Summary) -> Iterator[Result]:
         (str(name), structure_key(str(name)), rows) for name, rows in scores.groupby("structure", sort=False)
     ]
     if len(parts) > 1:
-        parts.insert(0, ("All structures", MEAN, scores))
+        parts.insert(0, (EVERY_STRUCTURE, MEAN, scores))
     for title, key, rows in parts:
         folds = {str(fold): part for fold, part in rows.groupby("fold")}
         for fold, part in ({ALL: rows} | (folds if len(folds) > 1 else {})).items():
             yield Result(title, fold, summary[key][fold], bootstrap_intervals(part, measures_in(part)))
 
 
-def main_distance(scores: Scores) -> tuple[str, str]:
-    """The name and title of the HD95 to show first."""
-    name = "hd95" if distance_unit(scores) else "hd95_grid"
-    return name, _title(name, scores)
-
-
 def by_fold(found: list[Result]) -> Table:
-    distance, distance_title = main_distance(found[0].scores)
+    distance = main_distance(found[0].scores)
     columns = {"cases": "Masks", "dice": "Dice", "pooled_dice": "Pooled Dice", "iou": "IoU"}
-    columns |= {distance: distance_title, "missed": "Missed"}
+    columns |= {distance: measure_title(distance, found[0].scores), "missed": "Missed"}
     return Table(
         ["Structure", "Fold", *columns.values()],
         [[r.title if r.fold == ALL else "", r.fold, *(r[name] for name in columns)] for r in found],
@@ -81,7 +75,7 @@ def by_fold(found: list[Result]) -> Table:
 def by_measure(found: list[Result]) -> Table:
     overall = [result for result in found if result.fold == ALL]
     titles = {
-        name: _title(name, overall[0].scores)
+        name: measure_title(name, overall[0].scores)
         for name in MEASURES
         if name in overall[0].scores
         if name not in CLEANINGS
@@ -100,9 +94,9 @@ def by_measure(found: list[Result]) -> Table:
 def by_readout(summaries: dict[str, Summary]) -> Table:
     overall = {name: Result(name, ALL, summary[MEAN][ALL], {}) for name, summary in summaries.items()}
     first = next(iter(overall.values())).scores
-    names = ["dice", "iou", main_distance(first)[0], "shape_fault"]
+    names = ["dice", "iou", main_distance(first), "shape_fault"]
     return Table(
-        ["Output", *(_title(name, first) for name in names), "Missed"],
+        ["Output", *(measure_title(name, first) for name in names), "Missed"],
         [[title, *(result[name] for name in [*names, "missed"])] for title, result in overall.items()],
     )
 
@@ -146,10 +140,3 @@ def _case_list(rows: pd.DataFrame, columns: dict[str, str]) -> Table:
     ]
     heading = ["Case", "Structure", "Fold", *columns.values()]
     return Table(heading, lines, text_columns=2, left_out=len(rows) - len(lines))
-
-
-def _title(name: str, scores: Scores) -> str:
-    unit = (
-        distance_unit(scores) if name in DISTANCES else {"hd95_grid": "px", "shape_fault": "share"}.get(name)
-    )
-    return MEASURES[name].title + (f" ({unit})" if unit else "")

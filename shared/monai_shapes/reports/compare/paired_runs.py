@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
-from ..run_folder.run import read_summary
-from ..tables import read_table
+from ...errors import InputError
+from ...run_folder.run import read_summary
+from ...tables import read_table
 
 KEY = ["case", "structure"]
 

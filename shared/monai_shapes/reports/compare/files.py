@@ -1,31 +1,27 @@
-"""A comparison's plot, and writing its files without touching anything of the user's."""
+"""A comparison's plot and its files."""
 
-from pathlib import Path
-
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..files import write_text
-from ..outputs import OutputFolder
-from ..tables import write_table
-from .charts import ACCENT, ALERT, INK, chart_style
+from ...run_folder.migrations import with_rates
+from ..charts import ACCENT, ALERT, INK, chart_style, figure_files
+from ..files import Content
+from ..paper.tables import score_files, score_table
+from ..text import printable
 from .comparison import SHOWN, Comparison, measure_title
-from .text import printable
-
-FILES = ("comparison.csv", "comparison.md", "comparison.tex", "comparison.png")
+from .paired_runs import Run
 
 
-def write_comparison(comparison: Comparison, folder: Path) -> None:
-    output = OutputFolder(folder)
-    csv, markdown, latex, plot = paths = [folder / name for name in FILES]
-    output.refuse_to_replace(paths)
-    with output.writing(csv) as partial:
-        write_table(comparison.table, partial)
-    for path, text in ((markdown, comparison.markdown()), (latex, comparison.latex())):
-        with output.writing(path) as partial:
-            write_text(partial, text)
-    with output.writing(plot) as partial, chart_style():
-        difference_plot(comparison).savefig(partial, dpi=130)
+def comparison_files(comparison: Comparison, runs: list[Run]) -> dict[str, Content]:
+    """`comparison.*` holds the differences, and `results.*` each run's own scores, side by side."""
+    with chart_style():
+        files = figure_files("comparison", difference_plot(comparison), ("png", "pdf", "svg"))
+    tables = [score_table(with_rates(run.scores)).assign(run=run.name) for run in runs]
+    results = pd.concat(tables).sort_index(kind="stable").set_index("run").reset_index()
+    texts = {"comparison.md": comparison.markdown(), "comparison.tex": comparison.latex()}
+    title = comparison.title.replace(f"Against {runs[0].name}, on", "Scores on", 1)
+    return {"comparison.csv": comparison.table, **texts, **files, **score_files("results", results, title)}
 
 
 def difference_plot(comparison: Comparison) -> Figure:

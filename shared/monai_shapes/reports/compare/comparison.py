@@ -1,14 +1,13 @@
 """The result of comparing runs, laid out for a terminal, Markdown and LaTeX."""
 
 import math
-import re
 import textwrap
 from dataclasses import dataclass
 
 import pandas as pd
 
-from ..metrics.measures import MEASURES, Measure
-from .text import BLANK, number, printable, terminal_table
+from ...metrics.measures import MEASURES, Measure
+from ..text import BLANK, Table, number, printable, terminal_table
 
 SHOWN = MEASURES | {"minutes": Measure("Minutes a fold", False, 1)}
 HEADING = [
@@ -29,18 +28,6 @@ EXPLANATION = (
     'number of comparisons in the table. "Perhaps" means that it may be luck in training: p (folds) is above '
     "0.05, or there is only one fold."
 )
-_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': "''",
-    "[": "{[}",  # These two would be read as options of the line break before them.
-    "*": "{*}",
-    BLANK: "--",
-}
 
 
 @dataclass(frozen=True)
@@ -57,22 +44,10 @@ class Comparison:
         return "\n".join([printable(self.title), "", table, "", *notes])
 
     def markdown(self) -> str:
-        rows = [list(map(_markdown_text, row)) for row in (HEADING, *self._cells())]
-        rows.insert(1, [":--"] * TEXT_COLUMNS + ["--:"] * (len(HEADING) - TEXT_COLUMNS))
-        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        return (
-            "\n\n".join([_markdown_text(self.title), table, *map(_markdown_text, self.caveats), EXPLANATION])
-            + "\n"
-        )
+        return Table(HEADING, self._cells(), TEXT_COLUMNS).markdown(self.title, [*self.caveats, EXPLANATION])
 
     def latex(self) -> str:
-        """A tabular that needs no package, after comments from which to write its caption."""
-        heading, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (HEADING, *self._cells()))
-        comments = [f"% {printable(line)}" for line in (self.title, *self.caveats, EXPLANATION)]
-        begin = rf"\begin{{tabular}}{{{('l' * TEXT_COLUMNS).ljust(len(HEADING), 'r')}}}"
-        return "\n".join(
-            [*comments, begin, r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}", ""]
-        )
+        return Table(HEADING, self._cells(), TEXT_COLUMNS).latex(self.title, [*self.caveats, EXPLANATION])
 
     def _cells(self) -> list[list[str]]:
         return [_row_cells(row) for _, row in self.table.iterrows()]
@@ -94,11 +69,3 @@ def _row_cells(row: pd.Series) -> list[str]:
         BLANK if math.isnan(row["low"]) else f"{low} to {high}",
         *("<0.001" if row[column] < 0.001 else number(row[column]) for column in ("p", "p_folds")),
     ]
-
-
-def _markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(text))
-
-
-def _latex_text(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "$-$", printable(text).translate(str.maketrans(_LATEX)))
