@@ -17,7 +17,7 @@ from ..layouts.listing import Entry, Listing, MaskSet, Source
 from ..layouts.names import common_folder, fold_case, part_of, shared_length
 from ..masks.drawings import Drawing, Shape
 from ..masks.labels import BACKGROUND, IGNORE, structure_name
-from ..questions import some
+from ..opening.questions import some
 
 
 @dataclass
@@ -32,6 +32,8 @@ class Sheet:
 
     def add(self, label: str, shape: Shape) -> None:
         """A shape of the background cuts a hole in those before it."""
+        if not label.strip():
+            raise ValueError("a shape has no label")
         if (name := structure_name(label)) != BACKGROUND:
             self.drawings.setdefault(name, Drawing(self.path, 0, self.size)).strokes.append((shape, True))
         for drawing in self.drawings.values() if name == BACKGROUND else ():
