@@ -167,7 +167,7 @@ class TrainingOptions(DeviceOptions, SplitOptions):
         "auto", "Of training; auto takes bfloat16 where it is native and suits the network", incidental=True
     )
     upload_pictures: bool = option(
-        False, "Send pictures and file names to a remote MLflow server", incidental=True
+        False, "Send pictures, file names and the model to a remote MLflow server", incidental=True
     )
     in_place: bool | None = option(
         None, "Train once on a datalist, and update this bundle", otherwise="in MONAI Label", incidental=True

@@ -13,19 +13,24 @@ from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
-from ..bundle.options import PRIVATE
-from ..errors import InputError
-from ..files import atomic_path
-from ..reports.summary import ALL, MEAN, flat_scores, summarise
-from ..run_folder.run import MAIN_TABLE, Run, read_summary
-from ..tables import read_table
+from ...bundle.options import PRIVATE
+from ...errors import InputError
+from ...files import atomic_path
+from ...reports.summary import ALL, MEAN, flat_scores, summarise
+from ...run_folder.run import MAIN_TABLE, Run, read_summary
+from ...tables import read_table
+from .model import log_bundle
+from .view import CURVES, SQLITE, directions, save_view
 
 logger = logging.getLogger(__name__)
 
+KIND = {
+    "mlflow.experimentKind": "custom_model_development"
+}  # Else the UI opens on its pages for language models.
+ARTIFACTS = ("report.html", "summary.json", "scores.csv", "measurements.csv", "splits.csv")
 LONGEST_PARAMETER = 500
-SQLITE = "sqlite:///"
 SECONDS_BETWEEN_UPDATES = 10
 SECONDS_TO_WAIT_FOR_A_SERVER = 30
 
@@ -56,6 +61,7 @@ class Tracker:
         self.end_times: dict[int | str, int] = {}
         self.outcome = "RUNNING"
         self.failure: Exception | None = None
+        self.is_uploading = False
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self._follow, daemon=True)
 
@@ -69,6 +75,8 @@ class Tracker:
         self.outcome = "FINISHED" if kind is None else "KILLED" if kind is KeyboardInterrupt else "FAILED"
         self.stopping.set()
         self.thread.join(None if self.is_local else SECONDS_TO_WAIT_FOR_A_SERVER)
+        while self.is_uploading and self.thread.is_alive():  # Weights take as long as they take.
+            self.thread.join(1)
         if self.thread.is_alive() or self.failure:
             logger.warning(
                 "MLflow is not up to date (%s). Everything is in %s; the same command logs it, "
@@ -76,6 +84,11 @@ class Tracker:
                 self.failure if self.is_local else "the server did not take it",
                 self.run.folder,
             )
+        elif kind is None:
+            print(self._directions())
+
+    def _directions(self) -> str:
+        return directions(self.uri, self.experiment, self.run.record["id"])
 
     def _follow(self) -> None:
         while True:
@@ -117,10 +130,14 @@ class Tracker:
             with self.run.lock("mlflow"):
                 name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "monai-shapes")
                 found = self.client.get_experiment_by_name(name)
-                self.experiment = found.experiment_id if found else self.client.create_experiment(name)
+                self.experiment = (
+                    found.experiment_id if found else self.client.create_experiment(name, tags=KIND)
+                )
                 self._open(ALL)
+                save_view(self.client, self.experiment, self.run.record["id"])
+        logger.info(self._directions())
 
-    def _open(self, fold: int | str) -> str:
+    def _open(self, fold: int | str, seconds_trained: float = 0) -> str:
         """The MLflow run of a fold, or of them all, found again by the run folder's id."""
         if fold in self.run_ids:
             return self.run_ids[fold]
@@ -132,13 +149,14 @@ class Tracker:
             if fold in self.done_before and found[0].info.status == "FINISHED":
                 self.end_times[fold] = found[0].info.end_time
             self.client.update_run(run_id, "RUNNING")
-        elif fold == ALL:
-            title = self.run.folder.resolve().name if self.sends_pictures else record["id"][:8]
-            name = f"{record['bundle']} {title}"
-            run_id = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
         else:
-            tags["mlflow.parentRunId"] = self.run_ids[ALL]
-            run_id = self.client.create_run(self.experiment, tags=tags, run_name=f"fold {fold}").info.run_id
+            title = self.run.name if self.sends_pictures else f"{record['bundle']} {record['id'][:8]}"
+            if fold != ALL:
+                tags["mlflow.parentRunId"] = self.run_ids[ALL]
+                title += " · all images" if fold == "none" else f" · fold {fold}"
+            started = int(1000 * (time.time() - seconds_trained))
+            run_id = self.client.create_run(self.experiment, started, tags, title).info.run_id
+        self.client.log_inputs(run_id, [self._dataset(record["data"])])
         settings = {"bundle": record["bundle"], "fold": fold, "cases": record["data"]["cases"]}
         # MLflow refuses a second value, which an upgraded run folder could bring.
         stored = self.client.get_run(run_id).data
@@ -156,6 +174,12 @@ class Tracker:
         }
         self.run_ids[fold] = run_id
         return run_id
+
+    def _dataset(self, data: dict[str, Any]) -> DatasetInput:
+        """The data's name is its folder's, which stays here along with other file names."""
+        name = data["name"] if self.sends_pictures else f"{data['cases']} images"
+        dataset = Dataset(name, data["fingerprint"][:8], source_type="code", source='{"tags": {}}')
+        return DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
 
     def _log(self, fold: int | str, points: dict[tuple[str, int], Any]) -> None:
         run_id = self._open(fold)
@@ -175,10 +199,10 @@ class Tracker:
 
     def _log_curves(self, fold: int | str) -> None:
         history = read_table(self.run.fold_folder(fold) / "history.csv").set_index("epoch")
-        self._log(
-            fold,
-            {(_key(k), epoch): v for k, curve in history.to_dict().items() for epoch, v in curve.items()},
-        )
+        self._open(fold, history["seconds"].sum())
+        curves = {_key(name): curve for name, curve in history.to_dict().items()}
+        curves |= {title: curves[name] for name, title in CURVES.items() if name in curves}
+        self._log(fold, {(key, epoch): v for key, curve in curves.items() for epoch, v in curve.items()})
 
     def _log_scores(self, fold: int | str, summaries: dict[str, dict], step: int) -> None:
         for readout, summary in summaries.items():
@@ -205,10 +229,18 @@ class Tracker:
                     self._log_scores(ALL, {"": summary["scores"]} | summary["readouts"], step)
                 if (self.run.folder / "test" / "summary.json").exists():
                     self._log_scores(ALL, {"test": read_summary(self.run.folder / "test")["scores"]}, step=0)
-                for name in ("report.html", "summary.json", "scores.csv", "splits.csv"):
-                    if self.sends_pictures and (self.run.folder / name).exists():
-                        self.client.log_artifact(self.run_ids[ALL], str(self.run.folder / name))
+                if self.sends_pictures:
+                    self._upload_results()
             self._end(ALL, self.outcome)
+
+    def _upload_results(self) -> None:
+        run_id, folder = self.run_ids[ALL], self.run.folder
+        for path in filter(Path.exists, (folder / name for name in ARTIFACTS)):
+            self.client.log_artifact(run_id, str(path))
+        if self.outcome == "FINISHED":
+            self.is_uploading = True
+            with self.run.lock():
+                log_bundle(self.client, self.experiment, run_id, folder / "bundle")
 
     def _end(self, fold: int | str, status: str) -> None:
         """A repeated command that trains nothing leaves the duration as it was."""
