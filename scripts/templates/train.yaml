@@ -47,7 +47,7 @@ plan:
   image_size: "@image_size"
   window: "@window"
   adapt: $@preset != "paper"
-channels: $@data.channels
+channels: $@plan.channels
 structures: $@data.structures
 
 network_def:
@@ -62,7 +62,7 @@ network: >-
   frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.{{ loss | default("DiceBCELoss") }}, batch: $@plan.scale is not None{% block loss %}{% endblock %}}
+  loss: {_target_: monai_shapes.{{ loss | default("DiceBCELoss") }}, batch: $@plan.scale is not None or @plan.tiles_per_case > 1{% block loss %}{% endblock %}}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
   shape_share: "@shape_share"

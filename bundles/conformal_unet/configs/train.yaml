@@ -78,7 +78,7 @@ plan:
   image_size: "@image_size"
   window: "@window"
   adapt: $@preset != "paper"
-channels: $@data.channels
+channels: $@plan.channels
 structures: $@data.structures
 
 network_def:
@@ -94,7 +94,7 @@ network: >-
   frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None}
+  loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None or @plan.tiles_per_case > 1}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
   shape_share: "@shape_share"

@@ -75,7 +75,7 @@ plan:
   image_size: "@image_size"
   window: "@window"
   adapt: $@preset != "paper"
-channels: $@data.channels
+channels: $@plan.channels
 structures: $@data.structures
 
 network_def:
@@ -94,7 +94,7 @@ network: >-
   frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.SPGNetLoss, batch: $@plan.scale is not None, contour_share: "@contour_share"}
+  loss: {_target_: monai_shapes.SPGNetLoss, batch: $@plan.scale is not None or @plan.tiles_per_case > 1, contour_share: "@contour_share"}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
   shape_share: "@shape_share"
