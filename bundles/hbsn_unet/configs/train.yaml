@@ -57,7 +57,7 @@ shape_share: null # In place of shape_weight: the shape loss's share of the grad
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 precision: auto # Of training; auto takes bfloat16 where it is native and suits the network
-upload_pictures: false # Send pictures and file names to a remote MLflow server
+upload_pictures: false # Send pictures, file names and the model to a remote MLflow server
 in_place: null # Train once on a datalist, and update this bundle
 bundle_root: $monai_shapes.bundle_folder() # The bundle's folder
 
@@ -79,7 +79,7 @@ plan:
   image_size: "@image_size"
   window: "@window"
   adapt: $@preset != "paper"
-channels: $@data.channels
+channels: $@plan.channels
 structures: $@data.structures
 
 network_def:
@@ -97,7 +97,7 @@ network: >-
   frozen=@recipe.get("frozen", 0))
 loss:
   _target_: monai_shapes.WithShapeLoss
-  loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None}
+  loss: {_target_: monai_shapes.DiceBCELoss, batch: $@plan.scale is not None or @plan.tiles_per_case > 1}
   shape_loss: "@shape_loss"
   shape_weight: "@shape_weight"
   shape_share: "@shape_share"
