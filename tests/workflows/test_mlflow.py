@@ -110,5 +110,5 @@ def test_the_printed_link_opens_the_folds_and_a_few_charts_in_a_browser(trained,
             page.get_by_text(text).first.wait_for()
         page.goto("about:blank")
         page.goto(f"{link}&compareRunsMode=CHART")
-        page.get_by_role("heading", name="hd95").first.wait_for()
-        assert page.get_by_test_id("experiment-view-compare-runs-card").count() == 4
+        page.get_by_role("heading", name="Training loss").first.wait_for()
+        assert page.get_by_test_id("experiment-view-compare-runs-card").count() == 2

@@ -7,8 +7,8 @@ import shlex
 from mlflow import MlflowClient
 
 # MLflow draws a chart of every metric, and those with a prefix first. So the main curves have one too.
-CURVES = {"loss": "By epoch/Training loss", "val_dice": "By epoch/Held-out Dice"}
-SCORES = ("dice", "hd95")
+SECTION = "By epoch"
+CURVES = {"loss": f"{SECTION}/Training loss", "val_dice": f"{SECTION}/Held-out Dice"}
 COLUMNS = ("dice", "iou", "sensitivity", "precision", "hd95", "missed")
 LOCAL_UI = "http://127.0.0.1:5000"
 SQLITE = "sqlite:///"
@@ -25,7 +25,7 @@ def save_view(client: MlflowClient, experiment: str, run_folder_id: str) -> None
             *(f"metrics.`{name}`" for name in COLUMNS),
         ],
         "columnOrder": ["attributes.`Run Name`", *(f"metrics.`{name}`" for name in COLUMNS)],
-        "chartsSearchFilter": f"^({'|'.join([*CURVES.values(), *SCORES])})$",
+        "chartsSearchFilter": SECTION,
     }
     client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{run_folder_id}", json.dumps(view))
 

@@ -1,4 +1,4 @@
-"""How high `oddness` ranks labelling mistakes that are planted in real masks: `… planted_mistakes DATA`."""
+"""How high `oddness` ranks labelling mistakes that are planted in real masks."""
 
 import cv2
 import fire
