@@ -40,10 +40,8 @@ def measure(masks_dir: str | Path, **given: Any) -> None:
     """Takes the `MeasureOptions`."""
     check_values(MeasureOptions, given)
     options = MeasureOptions(**given)
-    output, spacing_of = (
-        OutputFolder(options.output_dir or Path("measurements")),
-        given_spacing(options.spacing),
-    )
+    output = OutputFolder(options.output_dir or Path("measurements"))
+    spacing_of = given_spacing(options.spacing)
     if (output.root / "run.json").exists() or (output.root / "review.csv").exists():
         raise InputError(
             f"{output.root} has measurements of its own, which must stay. Choose another folder."
@@ -76,11 +74,10 @@ def measure(masks_dir: str | Path, **given: Any) -> None:
 
 def _measure(source: MaskSource, spacing_of: SpacingOf) -> _Measured:
     masks, spacing = source.read()
-    topology = [
-        {"case": source.case, "structure": structure}
-        | dict(zip(("pieces", "holes"), count_pieces_and_holes(crop_together(mask, mask)[0]), strict=True))
-        for structure, mask in masks.items()
-    ]
+    topology = []
+    for structure, mask in masks.items():
+        pieces, holes = count_pieces_and_holes(crop_together(mask, mask)[0])
+        topology.append({"case": source.case, "structure": structure, "pieces": pieces, "holes": holes})
     outlines = {structure: shape_outline(mask) for structure, mask in masks.items()}
     return _Measured(source, Sizes(masks, spacing or spacing_of(source.path)), outlines, topology)
 
@@ -105,10 +102,10 @@ def _compare(measured: list[_Measured]) -> tuple[pd.DataFrame, pd.DataFrame | No
     shapes = pd.DataFrame(
         [row | {"oddness": oddness.get((row["case"], row["structure"]), np.nan)} for row in rows]
     )
-    table = pd.concat(pairs or [pd.DataFrame(columns=["case", "other_case", "structure", "distance"])])
-    return shapes.sort_values("oddness", ascending=False, kind="stable"), table if len(pairs) == len(
-        outlines
-    ) else None
+    shapes = shapes.sort_values("oddness", ascending=False, kind="stable")
+    if len(pairs) < len(outlines):
+        return shapes, None
+    return shapes, pd.concat(pairs or [pd.DataFrame(columns=["case", "other_case", "structure", "distance"])])
 
 
 def _examples(shapes: pd.DataFrame, sources: list[MaskSource]) -> dict[str, dict[str, np.ndarray]]:

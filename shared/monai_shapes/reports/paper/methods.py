@@ -99,32 +99,27 @@ class Methods:
                 yield f"The results are of {'folds' if len(done) > 1 else 'fold'} {listing(done)} alone."
         yield from warning_notes(data["notes"])
 
-    def _training(self) -> Iterator[str]:
-        settings, plan, kind = self.settings, self.run["plan"], self._class_name("network_def")
-        network = ARCHITECTURES.get(self._setting("network_def#architecture", "architecture"))
-        network = f"{network or NETWORKS.get(kind, kind)}{self._cite(kind)}"
-        network += f" (variant {settings['variant']})" if settings.get("variant") else ""
+    def _network(self) -> str:
+        kind = self._class_name("network_def")
+        name = ARCHITECTURES.get(self._setting("network_def#architecture", "architecture"))
+        network = f"{name or NETWORKS.get(kind, kind)}{self._cite(kind)}"
+        if variant := self.settings.get("variant"):
+            network += f" (variant {variant})"
         if isinstance(encoder := self._setting("network_def#encoder", "encoder"), str):
             family = next((name for name in ENCODERS if name in encoder), None)
             network += f" with the encoder {encoder}{self._cite(family)}"
-        if settings.get("init_from"):
-            start = "fine-tuned from an earlier model"
-        else:
-            is_pretrained = self._setting("network_def#pretrained", "pretrained")
-            has_none = "encoder" in settings and encoder is None
-            start = (
-                "starting from pretrained encoder weights"
-                if is_pretrained and not has_none
-                else "trained from scratch"
-            )
+        if self.settings.get("init_from"):
+            return f"{network}, fine-tuned from an earlier model"
+        if self._setting("network_def#pretrained", "pretrained") and self.settings.get("encoder", True):
+            return f"{network}, starting from pretrained encoder weights"
+        return f"{network}, trained from scratch"
+
+    def _training(self) -> Iterator[str]:
+        settings, plan = self.settings, self.run["plan"]
         grid = " × ".join(map(str, plan["grid"]))
         view = f"tiles of {grid} pixels" if plan.get("scale") else f"whole images resized to {grid} pixels"
-        yield f"The network was {network}, {start}, and saw {view}."
-        cases = (
-            f" on about {settings['train_cases']} of the training images"
-            if settings.get("train_cases")
-            else ""
-        )
+        yield f"The network was {self._network()}, and saw {view}."
+        cases = f" on about {few} of the training images" if (few := settings.get("train_cases")) else ""
         epochs = counted(self._setting("train#trainer#max_epochs", "epochs"), "epoch")
         yield (
             f"It was trained{cases} for {epochs} with "
@@ -137,11 +132,8 @@ class Methods:
 
     def _loss(self) -> str:
         name = self._class_name("loss#loss") or self._class_name("loss")
-        loss, share, weight = (
-            LOSSES.get(name, name),
-            self.settings.get("shape_share"),
-            self.settings.get("shape_weight"),
-        )
+        loss = LOSSES.get(name, name)
+        share, weight = map(self.settings.get, ("shape_share", "shape_weight"))
         if (how := SHAPE_LOSSES.get(self.settings.get("shape_loss", ""))) and (share or weight):
             amount = f"{share:.0%} of the gradient" if share else f"weight {weight}"
             loss += (
@@ -158,12 +150,10 @@ class Methods:
             for id in ("mirror", "max_rotation", "conformal_prob", "conformal_alpha")
         )
         moves = ["shifts", "scaling", "intensity changes", *["left-right flips"] * bool(mirror)]
-        moves += [f"rotations of up to {degrees:g}°"] if degrees else []
-        moves += (
-            [f"conformal warps{self._cite('conformal')} (probability {often}, |α| up to {alpha})"]
-            if often
-            else []
-        )
+        if degrees:
+            moves.append(f"rotations of up to {degrees:g}°")
+        if often:
+            moves.append(f"conformal warps{self._cite('conformal')} (probability {often}, |α| up to {alpha})")
         yield f"Augmentation drew random {listing(moves)}."
 
     def _given_masks(self) -> Iterator[str]:
@@ -190,9 +180,6 @@ class Methods:
                 "Lengths were measured on sub-pixel outlines, and compared with those of the true masks by "
                 f"limits of agreement{self._cite('limits')} and ICC(2,1){self._cite('icc')}."
             )
-        versions = self.run["versions"]
-        yield f"The software was monai-shapes {versions['monai-shapes']}" + (
-            "."
-            if self.run["bundle"] == OTHER_MASKS
-            else f", on MONAI {versions['monai']}{self._cite('monai')}."
-        )
+        versions, is_external = self.run["versions"], self.run["bundle"] == OTHER_MASKS
+        platform = "" if is_external else f", on MONAI {versions['monai']}{self._cite('monai')}"
+        yield f"The software was monai-shapes {versions['monai-shapes']}{platform}."
