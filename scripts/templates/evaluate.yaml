@@ -1,7 +1,7 @@
 imports: [$import monai_shapes]
 
 {{ options("dataset_dir", output_dir="runs/evaluation") }}
-{{ options("labels", "masks", "fill_outlines", "group_by", "include_normal") }}
+{{ options("labels", "masks", "fill_outlines", "group_by", "empty_slices", "first_frame", "include_normal") }}
 {{ options(device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
 
 # The network and its settings come from inference.yaml, as do these unless they are given.

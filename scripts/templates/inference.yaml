@@ -1,7 +1,7 @@
 imports: [$import monai_shapes]
 
 {{ options("dataset_dir", output_dir="predictions") }}
-{{ options("spacing") }}
+{{ options("spacing", "output_format") }}
 {{ options("ensemble", "flip_averaging", "largest_piece", "fill_holes", "save_probabilities", "save_contours") }}
 {{ options("batch_size", device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
 
@@ -31,7 +31,9 @@ postprocessing:
     - {_target_: monai_shapes.LabelMapd}
 dataset:
   _target_: Dataset
-  data: $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files)
+  data: >-
+    $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files,
+    series=bool(@plan.stack) or @output_format == "dicom_seg")
   transform: "@preprocessing"
 writer:
   _target_: monai_shapes.PredictionWriter
@@ -39,6 +41,7 @@ writer:
   structures: "@structures"
   save_probabilities: "@save_probabilities"
   save_contours: "@save_contours"
+  output_format: "@output_format"
 evaluator:
   _target_: monai_shapes.FolderEvaluator
   device: "@device"

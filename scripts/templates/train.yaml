@@ -4,7 +4,8 @@ imports: [$import monai_shapes]
 {{ options("dataset_dir", output_dir="runs/" ~ bundle) }}
 {{ options("fold", "folds", "split", "split_seed", "seed", "train_cases") }}
 
-{{ options("labels", "masks", "fill_outlines", "group_by", "include_normal", "window") }}
+{{ options("labels", "masks", "fill_outlines", "group_by", "empty_slices", "first_frame", "include_normal") }}
+{{ options("window", "plane", "neighbours") }}
 
 {{ options("preset") }}
 presets: # auto takes the first, unless the data, the encoder or its weights call for another
@@ -36,6 +37,8 @@ data:
   masks: "@masks"
   fill_outlines: "@fill_outlines"
   group_by: "@group_by"
+  empty_slices: "@empty_slices"
+  first_frame: "@first_frame"
   include_normal: "@include_normal"
   window: "@window"
   size: $@image_size or @recipe["image_size"]
@@ -46,6 +49,8 @@ plan:
   grid: $@recipe["image_size"]
   image_size: "@image_size"
   window: "@window"
+  plane: "@plane"
+  neighbours: "@neighbours"
   adapt: $@preset != "paper"
 channels: $@plan.channels
 structures: $@data.structures

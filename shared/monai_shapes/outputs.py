@@ -21,7 +21,8 @@ class OutputFolder:
 
     def holds(self, path: Path) -> bool:
         """Whether this is one of the product's own files here, unchanged."""
-        return path.resolve().is_relative_to(self.root.resolve()) and file_digest(path) in self.digests
+        is_here = path.is_file() and path.resolve().is_relative_to(self.root.resolve())
+        return is_here and file_digest(path) in self.digests
 
     def refuse_to_replace(self, paths: Iterable[Path]) -> None:
         found = {path: file_digest(path) for path in paths if path.exists()}

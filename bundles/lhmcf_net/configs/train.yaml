@@ -14,8 +14,12 @@ labels: null # Names and mask values, such as {"lesion": 1, "ignore": 255}
 masks: null # Which set of masks: a folder's name or a file name's ending
 fill_outlines: null # Whether the masks are outlines of solid objects
 group_by: null # A regular expression on an image's relative path; its first group names the patient
+empty_slices: null # What a volume's or a loop's slices without a mask are: background or unlabelled
+first_frame: null # Whether the numbers in the names of single frames' masks count from 0 or 1
 include_normal: false # Keep BUSI's scans without a lesion
 window: null # A fixed intensity window, such as [-160,240]
+plane: null # In which volumes are sliced, unless their own slices are thick
+neighbours: null # Slices on each side that the network also sees
 
 preset: auto # The size of the network and its schedule; auto chooses by the data
 presets: # auto takes the first, unless the data, the encoder or its weights call for another
@@ -77,6 +81,8 @@ data:
   masks: "@masks"
   fill_outlines: "@fill_outlines"
   group_by: "@group_by"
+  empty_slices: "@empty_slices"
+  first_frame: "@first_frame"
   include_normal: "@include_normal"
   window: "@window"
   size: $@image_size or @recipe["image_size"]
@@ -87,6 +93,8 @@ plan:
   grid: $@recipe["image_size"]
   image_size: "@image_size"
   window: "@window"
+  plane: "@plane"
+  neighbours: "@neighbours"
   adapt: $@preset != "paper"
 channels: $@plan.channels
 structures: $@data.structures

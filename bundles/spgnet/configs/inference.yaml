@@ -2,7 +2,8 @@ imports: [$import monai_shapes]
 
 dataset_dir: null # A folder of images, or one image
 output_dir: predictions # The folder for the results
-spacing: null # For files that state none: mm, [rows, columns], or a CSV file of image and spacing
+spacing: null # For files that state none: mm, [rows, columns], [slices, rows, columns], or a CSV file of image and spacing
+output_format: mask # mask: a file for each structure. dicom_seg: a DICOM SEG for each DICOM image or series
 ensemble: true # Average the folds' networks; False uses models/model.pt alone
 flip_averaging: false # Average with the mirrored image. Needs a model trained with mirror
 largest_piece: false # Keep only each structure's largest connected component
@@ -39,7 +40,9 @@ postprocessing:
     - {_target_: monai_shapes.LabelMapd}
 dataset:
   _target_: Dataset
-  data: $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files)
+  data: >-
+    $monai_shapes.image_datalist(@dataset_dir, @output_dir, channel_files=@plan.channel_files,
+    series=bool(@plan.stack) or @output_format == "dicom_seg")
   transform: "@preprocessing"
 writer:
   _target_: monai_shapes.PredictionWriter
@@ -47,6 +50,7 @@ writer:
   structures: "@structures"
   save_probabilities: "@save_probabilities"
   save_contours: "@save_contours"
+  output_format: "@output_format"
 evaluator:
   _target_: monai_shapes.FolderEvaluator
   device: "@device"

@@ -67,6 +67,12 @@ class DataOptions(Options):
         text=True,
         private=True,
     )
+    empty_slices: Literal["background", "unlabelled"] | None = option(
+        None, "What a volume's or a loop's slices without a mask are: background or unlabelled"
+    )
+    first_frame: Literal[0, 1] | None = option(
+        None, "Whether the numbers in the names of single frames' masks count from 0 or 1"
+    )
     include_normal: bool = option(False, "Keep BUSI's scans without a lesion")
 
 
@@ -98,6 +104,7 @@ class ScoreOptions(SplitOptions):
     predicted_labels: dict[str, Any] | None = option(
         None, "As labels, for the predictions", otherwise="the data's"
     )
+    signature_distance: bool = option(False, "Also take the signature distance, which loads PyTorch")
 
 
 class DeviceOptions(Options):
@@ -126,6 +133,12 @@ class TrainingOptions(DeviceOptions, SplitOptions):
         must_be="64, 96, 128, 160, …",
         ge=64,
         multiple_of=32,
+    )
+    plane: Literal["axial", "coronal", "sagittal"] | None = option(
+        None, "In which volumes are sliced, unless their own slices are thick", otherwise="by the plan"
+    )
+    neighbours: int | None = option(
+        None, "Slices on each side that the network also sees", otherwise="by the plan", ge=0, le=8
     )
     encoder: str | dict[str, Any] | None = option(
         None,
@@ -189,11 +202,16 @@ class FolderOptions(Options):
 
 class SpacingOptions(Options):
     spacing: Any = option(
-        None, "For files that state none: mm, [rows, columns], or a CSV file of image and spacing"
+        None,
+        "For files that state none: mm, [rows, columns], [slices, rows, columns], or a CSV file of image and spacing",
     )
 
 
 class InferenceOptions(SpacingOptions, PredictionOptions, FolderOptions):
+    output_format: Literal["mask", "dicom_seg"] = option(
+        "mask",
+        "mask: a file for each structure. dicom_seg: a DICOM SEG for each DICOM image or series",
+    )
     save_probabilities: bool = option(False, "Also write <case>.npy: float16, rows first, native size")
     save_contours: bool = option(False, "spgnet only: also write <case>.json, from the first fold's network")
 
@@ -205,6 +223,10 @@ class MeasureOptions(SpacingOptions):
     )
     masks: str | None = option(None, "For a labelled data set: which set of masks", text=True)
     fill_outlines: bool | None = option(None, "For a labelled data set: whether its masks are outlines")
+    empty_slices: Literal["background", "unlabelled"] | None = option(
+        None, "For a labelled data set: what slices without a mask are"
+    )
+    first_frame: Literal[0, 1] | None = option(None, "For a labelled data set: the first frame's number")
 
 
 class EvaluationOptions(PredictionOptions, DataOptions):

@@ -16,7 +16,7 @@ from ..data.cases import Case, LabelledData
 from ..data.dataset import open_dataset
 from ..data.folds import assign_folds, leaks
 from ..data.formats.grids import sample
-from ..data.formats.slicing import AXIAL, telling_slices
+from ..data.formats.slicing import AXIAL, typical_slice
 from ..data.groups.duplicates import duplicate_pairs
 from ..data.layouts.names import TEST, TRAIN, VAL, relative
 from ..data.layouts.walking import CONTACT_SHEET
@@ -26,7 +26,7 @@ from ..data.opening.questions import some
 from ..data.plan import picture_of
 from ..data.store import in_threads, remembered
 from ..errors import InputError
-from ..metrics.regions import count_pieces_and_holes, crop_together
+from ..metrics.regions import count_pieces_and_holes
 from ..outputs import OutputFolder
 from ..reports.overlay import STRUCTURE_COLOURS, contact_sheet, overlay
 from ..reports.text import BLANK, printable, terminal_table
@@ -96,9 +96,9 @@ def _topology(data: LabelledData) -> np.ndarray:
     def count(case: Case) -> list[tuple[float, ...]]:
         rows = []
         for mask in data.read_masks(case):
-            parts = case.frames.of(mask) if case.frames else mask[None]
-            most = np.max([count_pieces_and_holes(crop_together(part, part)[0]) for part in parts], axis=0)
-            rows.append((*most.tolist(), np.count_nonzero(parts) / parts.size))
+            own = case.frames.of(mask) if case.frames else mask
+            counts = count_pieces_and_holes(own, by_frame=bool(case.frames))
+            rows.append((*counts, np.count_nonzero(own) / own.size))
         return rows
 
     return np.array(
@@ -127,7 +127,8 @@ def _describe_images(data: LabelledData) -> str:
         ("Sizes", smallest if len(shapes) == 1 else f"{len(shapes)}, from {smallest} to {largest}"),
         (
             "Spacing",
-            f"{min(map(min, spacings)):.3g} to {max(map(max, spacings)):.3g} mm, known for {len(spacings)} cases"
+            f"{min(map(min, spacings)):.3g} to {max(map(max, spacings)):.3g} mm, "
+            f"known for {len(spacings)} cases"
             if spacings
             else "unknown, so distances are in pixels",
         ),
@@ -197,7 +198,7 @@ def _sheet(data: LabelledData, topology: np.ndarray) -> Image.Image:
 
     def tile(case: Case) -> Image.Image:
         slicing, whole = case.shown_in(AXIAL), data.read_masks(case)
-        index = next(iter(telling_slices(slicing.of_pixels(whole.max(axis=0)), 1)), slicing.count // 2)
+        index = typical_slice(slicing.of_pixels(whole.max(axis=0)))
         scan = slicing.shown_scan(data.read_scan(case), index)
         picture = picture_of(scan, TILE_SIZE, data.window)
         if (ignored := data.read_ignored(case)) is not None:

@@ -12,13 +12,14 @@ from torch import Tensor
 from ..bundle.options import MeasureOptions, check_values
 from ..data.store import in_threads
 from ..errors import InputError
+from ..geometry.measurements import largest_section
 from ..geometry.pieces import solid_piece
 from ..metrics.oddness import MOST_COMPARED, oddness_and_distances, shape_outline
-from ..metrics.regions import count_pieces_and_holes, crop_together
-from ..metrics.sizes import OBJECT_COLUMNS, Row, Sizes
+from ..metrics.regions import count_pieces_and_holes
+from ..metrics.sizes import Row, Sizes, measured_axis, object_table
 from ..outputs import OutputFolder
-from ..prediction.external.files import MaskSource, find_masks
-from ..prediction.spacing import SpacingOf, given_spacing
+from ..prediction.external.files import Masks, MaskSource, find_masks
+from ..prediction.spacing import SpacingOf, given_spacing, with_given_spacing
 from ..reports.charts import chart_style
 from ..reports.signature_plot import SHAPES_IN_A_ROW, plot_shapes
 from ..reports.text import number, terminal_table
@@ -48,7 +49,7 @@ def measure(masks_dir: str | Path, **given: Any) -> None:
         )
     *tables, picture = paths = [output.root / name for name in FILES]
     output.refuse_to_replace(paths)
-    answers = options.model_dump(include={"labels", "masks", "fill_outlines"})
+    answers = options.model_dump(include={"labels", "masks", "fill_outlines", "empty_slices", "first_frame"})
     sources = find_masks(
         Path(masks_dir), lambda path: path.name == picture.name and output.holds(path), **answers
     )
@@ -57,7 +58,7 @@ def measure(masks_dir: str | Path, **given: Any) -> None:
     sizes = pd.DataFrame([row for each in measured for row in each.sizes.rows(case=each.source.case)])
     objects = [row for each in measured for row in each.sizes.object_rows(case=each.source.case)]
     shapes, distances = _compare(measured)
-    contents = sizes, pd.DataFrame(objects, columns=["case", *OBJECT_COLUMNS]), shapes, distances
+    contents = sizes, object_table(objects, "case"), shapes, distances
     for path, table in zip(tables, contents, strict=True):
         if table is None:
             path.unlink(missing_ok=True)
@@ -73,13 +74,28 @@ def measure(masks_dir: str | Path, **given: Any) -> None:
 
 
 def _measure(source: MaskSource, spacing_of: SpacingOf) -> _Measured:
-    masks, spacing = source.read()
-    topology = []
-    for structure, mask in masks.items():
-        pieces, holes = count_pieces_and_holes(crop_together(mask, mask)[0])
+    masks, topology = source.read(), []
+    for structure, mask in masks.by_structure.items():
+        counted = masks.frames.of(mask) if masks.frames else mask
+        pieces, holes = count_pieces_and_holes(counted, by_frame=bool(masks.frames))
         topology.append({"case": source.case, "structure": structure, "pieces": pieces, "holes": holes})
-    outlines = {structure: shape_outline(mask) for structure, mask in masks.items()}
-    return _Measured(source, Sizes(masks, spacing or spacing_of(source.path)), outlines, topology)
+    outlines = {structure: shape_outline(section) for structure, section in _sections(masks).items()}
+    spacing = with_given_spacing(masks.scan, spacing_of, source.path).spacing
+    sizes = Sizes(masks.by_structure, spacing, axes=masks.axes, frames=masks.frames)
+    return _Measured(source, sizes, outlines, topology)
+
+
+def _sections(masks: Masks) -> dict[str, np.ndarray]:
+    """The shapes that are compared: of a stack, each structure's largest cross-section."""
+    if not masks.scan.stack:
+        return masks.by_structure
+    return {
+        structure: largest_section(
+            mask,
+            masks.frames.axis if masks.frames else measured_axis(mask.shape, masks.scan.spacing, masks.axes),
+        )
+        for structure, mask in masks.by_structure.items()
+    }
 
 
 def _compare(measured: list[_Measured]) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -121,6 +137,6 @@ def _examples(shapes: pd.DataFrame, sources: list[MaskSource]) -> dict[str, dict
                 f"{row.case}\n{number(row.oddness)}": solid_piece(masks[structure])
                 for row in chosen.itertuples()
                 for source in by_case[row.case]
-                if structure in (masks := source.read()[0])
+                if structure in (masks := _sections(source.read()))
             }
     return examples

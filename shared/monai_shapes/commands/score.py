@@ -11,14 +11,19 @@ from ..bundle.options import DataOptions, ScoreOptions, check_values
 from ..data.cases import LabelledData
 from ..data.dataset import open_dataset
 from ..data.folds import assign_folds, unsplit
+from ..data.opening.questions import option, some
 from ..data.planning import draw_plan
-from ..data.questions import option, some
 from ..data.store import in_threads
 from ..errors import InputError
 from ..prediction.external.files import masks_home
 from ..prediction.external.pairing import Found, OtherMasks, missing_masks
+from ..reports.publishing import publish
+from ..reports.summary import closing_text
 from ..run_folder.records import OTHER_MASKS, describe_data, new_record
 from ..run_folder.run import TEST_FOLDER, Run
+from ..training.scoring import Scoring
+
+SETTINGS = {"folds", "split", "split_seed", "missing", "include_normal", "signature_distance"}
 
 
 def score(predictions: str | Path, **given: Any) -> None:
@@ -64,13 +69,11 @@ class _Part:
         self.predicted = other.as_data(found, data, cases)
 
     def write(self, command: str, options: ScoreOptions) -> None:
-        # Only now, so that a mistake is told at once: the signature distance needs PyTorch.
-        from ..reports.publishing import publish
-        from ..reports.summary import closing_text
-        from ..training.scoring import Scoring
-
-        plan, scoring = draw_plan(self.data), Scoring(self.data, self.splits, self.run)
-        settings = options.model_dump(include={"folds", "split", "split_seed", "missing", "include_normal"})
+        distance = None
+        if options.signature_distance:  # It alone needs PyTorch.
+            from ..metrics.signature_distance import signature_distance as distance
+        plan, scoring = draw_plan(self.data), Scoring(self.data, self.splits, self.run, distance)
+        settings = options.model_dump(include=SETTINGS)
         settings |= {"fold": self.folds, "predictions": self.predicted.fingerprint}
         notes = [f"Missing: {len(self.missing)} masks, which are scored as empty."] * bool(self.missing)
         data = describe_data(self.data, notes)
@@ -83,7 +86,7 @@ class _Part:
                     scoring.held_out(fold),
                     f"Fold {fold}",
                 )
-                scoring.write_fold(fold, cases, plan.window)
+                scoring.write_fold(fold, cases, plan)
                 self.run.finish(fold)
             summary = publish(self.run)
         print("", closing_text(summary), f"\nReport: {self.run.folder / 'report.html'}", sep="\n")

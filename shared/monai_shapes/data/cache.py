@@ -14,7 +14,7 @@ from ..files import atomic_path
 from .cases import Case, LabelledData
 from .formats.reading import pixel_hash
 from .formats.scan import Scan
-from .formats.slicing import telling_slices
+from .formats.slicing import typical_slice
 from .inspection import image_inspector
 from .plan import Plan, whole_image
 from .store import cache_folder, digest, in_threads, make_room, thread_count
@@ -45,8 +45,7 @@ class Views:
     def __getitem__(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The network's input `(C, H, W)` and the labels `(S, H, W)` of a slice through the masks."""
         labels = self.slices(row)[1]
-        drawn = telling_slices((labels == 1).any(0), 1) if labels.shape[1] > 1 else []
-        return self.slice(row, drawn[0] if drawn else labels.shape[1] // 2)
+        return self.slice(row, typical_slice((labels == 1).any(0)) if labels.shape[1] > 1 else 0)
 
     def slice(self, row: int, index: int) -> tuple[np.ndarray, np.ndarray]:
         images, labels = self.slices(row)
@@ -101,7 +100,9 @@ class Views:
 
     def _scan(self, case: Case) -> Scan:
         size, plan = self.data.size, self.plan
-        is_picture = case.facts.kind == "8-bit" and not case.facts.has_geometry and plan.channels in (1, 3)
+        is_picture = (
+            case.facts.kind == "8-bit" and not case.facts.has_geometry and plan.image_channels in (1, 3)
+        )
         if is_picture and not case.facts.stack and plan.scale is None and tuple(plan.grid) == (size, size):
             inspector = image_inspector(size, files=plan.channel_files)  # It spares decoding the file again.
             return Scan(inspector.array(case.image, str(size), case.pixel_hash), source=str(case.image))

@@ -1,7 +1,7 @@
 """Labelled data once it has been checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from .formats.reading import read_scan
-from .formats.scan import LOOP, Scan
-from .formats.slicing import Slicing
+from .formats.scan import Scan
+from .formats.slicing import Frames, Slicing
 from .inspection import ImageFacts
 from .masks.alignment import turned
 from .masks.drawings import Drawing
@@ -39,24 +39,6 @@ class MaskFile:
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """The slices of a stack that count, where the others do not."""
-
-    axis: int
-    indices: tuple[int, ...]
-
-    def of(self, masks: np.ndarray) -> np.ndarray:
-        """`(slices, ..., H, W)` from `(..., Z, H, W)`."""
-        return np.moveaxis(masks, self.axis - 3, 0)[list(self.indices)]
-
-    def spacing(self, spacing: Sequence[float] | None) -> tuple[float, ...] | None:
-        """Within these slices, from the stack's."""
-        if not spacing:
-            return None
-        return tuple(spacing if len(spacing) == 2 else np.delete(spacing, self.axis).tolist())
-
-
-@dataclass(frozen=True)
 class Case:
     name: str
     image: Path
@@ -68,17 +50,18 @@ class Case:
     fold: int | None  # the user's own choice
     stratum: str
     part: str | None = None  # "train", "val" or "test", where the data comes split
-    labelled: Labelled | None = None  # None if all of it is
+    labelled: Frames | None = None  # None if all of it is
 
     @property
     def pixel_hash(self) -> str:
         return self.facts.pixel_hash
 
     @property
-    def frames(self) -> Labelled | None:
+    def frames(self) -> Frames | None:
         """The slices that are scored and measured in 2D: those of a loop, or of a volume labelled in part."""
-        is_loop = self.facts.stack == LOOP
-        return self.labelled or (Labelled(0, tuple(range(self.shape[0]))) if is_loop else None)
+        if loop := Frames.of_loop(self.facts.stack, self.shape):
+            return replace(loop, indices=self.labelled.indices) if self.labelled else loop
+        return self.labelled
 
     @property
     def dimensions(self) -> tuple[tuple[int, ...], tuple[float, ...] | None, str | None]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.pieces import clean_mask
+from ..geometry.pieces import bounding_box, clean_mask
 from .formats.grids import own_window, resize, sample, scale_intensity
 from .formats.scan import LOOP, ORIENTATIONS, Scan, as_stored, orientation_towards, upright
 from .formats.slicing import AXIAL, Slicing
@@ -59,25 +59,24 @@ class Plan:
     def view(self, scan: Scan) -> np.ndarray:
         """uint8 `(channels, H, W)`: the whole grid, or what is cut into tiles. A stack gives its `slices`."""
         slices = self.slices(scan)
-        return slices if scan.stack else self.with_neighbours(slices, 0)
+        if scan.stack:
+            return slices
+        return self.with_neighbours(slices, 0) if self.neighbours else slices[:, 0]
 
     def slices(self, scan: Scan) -> np.ndarray:
-        """uint8 `(image_channels, slices, H, W)`. One scale of intensity holds for all the slices."""
+        """uint8 `(image_channels, slices, H, W)`."""
         pixels, window = self._pixels(scan)
-        slicing, shape = (
-            self.slicing(*(image := (scan.shape, scan.spacing, scan.axes))),
-            self.view_shape(*image),
-        )
-        orientation, headroom = self._orientation(slicing.axes), HEADROOM if self.fine else 0
+        slicing, shape = self.slicing(*scan.dimensions), self.view_shape(*scan.dimensions)
+        orientation = self._orientation(slicing.axes)
         resized = [
             resize(np.ascontiguousarray(upright(p, orientation)), shape) for p in slicing.of_pixels(pixels)
         ]
         if self.image_channels in (1, 3) and self.channel_files == 1 and not self.contrasts:
-            return _scaled(resized, self.image_channels, window, headroom)
+            return self._scaled(resized, self.image_channels, window)
         # These are separate measurements, and a window is the first one's.
         return np.concatenate(
             [
-                _scaled(planes, 1, None if index else window, headroom)
+                self._scaled(planes, 1, None if index else window)
                 for index, planes in enumerate(zip(*map(cv2.split, resized), strict=True))
             ]
         )
@@ -134,13 +133,10 @@ class Plan:
         self, probabilities: np.ndarray, scan: Scan, *, largest_piece: bool = False, fill_holes: bool = False
     ) -> np.ndarray:
         """Boolean `(S, ...)` on the scan's own pixels. A volume is cleaned in 3D, and a loop by the frame."""
-        slicing, masks = (
-            self.slicing(scan.shape, scan.spacing, scan.axes),
-            np.zeros((len(probabilities), *scan.shape), bool),
-        )
+        slicing, masks = self.slicing(*scan.dimensions), np.zeros((len(probabilities), *scan.shape), bool)
         slices = probabilities.swapaxes(0, 1) if scan.stack else probabilities[None]
         for target, each in zip(slicing.of_masks(masks), slices, strict=True):
-            target[:] = self._decide(each.astype(np.float32, copy=False), slicing.shape, slicing.axes)
+            self._decide(each.astype(np.float32, copy=False), target, slicing.axes)
         for whole in masks.swapaxes(0, 1) if scan.stack == LOOP else [masks]:
             self._clean(whole, largest_piece, fill_holes)
         return masks
@@ -160,39 +156,48 @@ class Plan:
             window = [scan.inverted_from - end for end in reversed(window)]
         return pixels, window
 
+    def _scaled(
+        self, slices: Sequence[np.ndarray], channels: int, window: Sequence[float] | None
+    ) -> np.ndarray:
+        """One scale holds for a whole stack, unless the network has learned from single images."""
+        headroom = HEADROOM if self.fine else 0
+        if window is None and self.stack and len(slices) > 1:
+            window = own_window(np.stack(slices), headroom)
+        scaled = [scale_intensity(s, channels=channels, window=window, headroom=headroom) for s in slices]
+        return np.stack(scaled, 1) if len(scaled) > 1 else scaled[0][:, None]
+
     def _clean(self, masks: np.ndarray, largest_piece: bool, fill_holes: bool) -> None:
         for index in range(len(masks) if largest_piece or fill_holes else 0):
             cleaned = clean_mask(masks[index], largest_piece=largest_piece, fill_holes=fill_holes)
             masks[index] = cleaned & (masks[index] | ~masks.any(0)) if self.exclusive else cleaned
 
-    def _decide(self, probabilities: np.ndarray, shape: Shape, axes: str | None) -> np.ndarray:
-        """It comes after the resizing, so outlines are smooth."""
+    def _decide(self, probabilities: np.ndarray, masks: np.ndarray, axes: str | None) -> None:
+        """Sets the empty `masks` of one slice. It comes after the resizing, so outlines are smooth."""
+        shape = masks.shape[1:]
         if not self.exclusive or len(probabilities) == 1:
-            return np.stack([self.native(each, shape, axes) > 0.5 for each in probabilities])
+            for mask, each in zip(masks, probabilities, strict=True):
+                if each.max() > 0.5:
+                    np.greater(self.native(each, shape, axes), 0.5, out=mask)
+            return
         # A pixel that is surely one of two classes that look alike goes to the likelier.
-        inside = self.native(probabilities.sum(0), shape, axes) > 0.5
-        best, winner = np.zeros(shape, np.float32), np.zeros(shape, np.uint16)
+        if (total := probabilities.sum(0)).max() <= 0.5:
+            return
+        inside = self.native(total, shape, axes) > 0.5
+        del total
+        box = bounding_box(inside)
+        best, winner = np.zeros_like(inside[box], np.float32), np.zeros_like(inside[box], np.uint16)
         for index, each in enumerate(probabilities):
-            native = self.native(each, shape, axes)
+            native = self.native(each, shape, axes)[box]
             np.copyto(winner, index, where=native > best)
             np.maximum(best, native, out=best)
-        return np.stack([inside & (winner == index) for index in range(len(probabilities))])
+        for index, mask in enumerate(masks):
+            mask[box] = inside[box] & (winner == index)
 
     def transposes(self, axes: str | None) -> bool:
         return ORIENTATIONS[self._orientation(axes)][0]
 
     def _orientation(self, axes: str | None) -> int:
         return orientation_towards(axes, self.axes)
-
-
-def _scaled(
-    slices: Sequence[np.ndarray], channels: int, window: Sequence[float] | None, headroom: float
-) -> np.ndarray:
-    if window is None and len(slices) > 1:
-        window = own_window(np.stack(slices), headroom)
-    return np.stack(
-        [scale_intensity(s, channels=channels, window=window, headroom=headroom) for s in slices], 1
-    )
 
 
 def whole_image(size: int, channels: int, window: Sequence[float] | None = None) -> Plan:

@@ -6,7 +6,6 @@ from math import prod
 
 import numpy as np
 
-from ..errors import InputError
 from .cases import Case, LabelledData
 from .formats.scan import LOOP, VOLUME
 from .formats.slicing import PLANES, THICK, USUAL_AXES, Slicing, plane_across
@@ -19,11 +18,9 @@ MOST_SLICES_PER_CASE = 8
 def for_stacks(
     data: LabelledData, plan: Plan, *, plane: str | None, neighbours: int | None
 ) -> tuple[Plan, dict[str, str]]:
-    """The plan with those choices, and their reasons by topic. 2D data needs none."""
-    if plane not in (None, *PLANES) or neighbours not in (None, *range(9)):
-        raise InputError(f"A plan's `plane` must be {' or '.join(PLANES)}, and its `neighbours` from 0 to 8.")
+    """The plan with those choices, and their reasons by topic. 2D data needs no reasons."""
     if not (cases := [case for case in data.cases if case.facts.stack]):
-        return plan, {}
+        return replace(plan, plane=plane or _plane_of_images(data.cases)), {}
     volumes = [case for case in cases if case.facts.stack == VOLUME]
     plane, about_plane = (plane, f"{plane}, as asked") if plane else _plane(volumes)
     slicings = [Slicing.of(*case.dimensions, plane) for case in cases]
@@ -48,6 +45,13 @@ def for_stacks(
         "Neighbours": about_neighbours,
         "Sampling": f"{count} labelled slices of each case in an epoch, half of them placed on a structure",
     }
+
+
+def _plane_of_images(cases: list[Case]) -> str:
+    """A network that has learned from single slices should later get a volume's in the same plane."""
+    for axes, _ in Counter(case.facts.axes for case in cases if case.facts.axes).most_common(1):
+        return next(plane for plane in PLANES if plane not in map(plane_across, axes))
+    return PLANES[0]
 
 
 def _plane(volumes: list[Case]) -> tuple[str, str]:

@@ -1,12 +1,16 @@
-"""The size and shape of a mask's objects, which are its 8-connected components."""
+"""The size and shape of a mask's objects, which are its connected components."""
 
 import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import scipy
+
+from .pieces import bounding_box, numbered_pieces
 
 MEASUREMENTS = ("area", "perimeter", "major_axis", "minor_axis", "max_diameter", "circularity", "solidity")
+VOLUMES = ("volume_ml", "voxels")
 # Waves of an outline that are shorter than this many pixels are the grid's, and not the object's.
 SHORTEST_WAVE = 16
 LEAST_HARMONICS = 4
@@ -35,6 +39,38 @@ def measure_objects(mask: np.ndarray, spacing: Sequence[float] | None = None) ->
         for border, count in zip(borders, _pixel_counts(box, borders), strict=True)
     ]
     return sorted(objects, key=lambda each: (-each["area"], each["y"], each["x"]))
+
+
+def measure_solids(mask: np.ndarray, spacing: Sequence[float] | None, axis: int) -> list[Measurements]:
+    """Each object of a boolean volume, the largest first. `x`, `y` and `z` give its centre, in voxels.
+
+    Its area, lengths and shape are those of its largest cross-section in the slices along `axis`.
+    """
+    if not (inside := mask[box := bounding_box(mask)]).size:
+        return []
+    numbers, within = numbered_pieces(inside)[0], spacing and np.delete(spacing, axis).tolist()
+    objects = []
+    for number, own in enumerate(scipy.ndimage.find_objects(numbers), 1):
+        solid, centre = numbers[own] == number, []
+        for along, (outer, inner) in enumerate(zip(box, own, strict=True)):
+            counts = np.count_nonzero(solid, axis=tuple({0, 1, 2} - {along}))
+            centre.append(outer.start + inner.start + np.average(np.arange(len(counts)), weights=counts))
+        voxels, section = int(counts.sum()), largest_section(solid, axis)
+        volume = voxels * math.prod(spacing) / 1000 if spacing else math.nan
+        measured = whole_mask(measure_objects(section, within)) | {"volume_ml": volume, "voxels": voxels}
+        objects.append(measured | dict(zip("zyx", map(float, centre), strict=True)))
+    return sorted(objects, key=lambda each: (-each["voxels"], each["z"], each["y"], each["x"]))
+
+
+def largest_section(volume: np.ndarray, axis: int) -> np.ndarray:
+    slices = np.moveaxis(volume, axis, 0)
+    return np.ascontiguousarray(max(slices, key=np.count_nonzero))
+
+
+def whole_volume(objects: Sequence[Measurements], *, in_mm: bool) -> Measurements:
+    """The volume of all the objects together, and the largest one's cross-section."""
+    totals = {name: sum(each[name] for each in objects) for name in VOLUMES}
+    return whole_mask(objects[:1]) | totals | ({} if in_mm else {"volume_ml": math.nan})
 
 
 def whole_mask(objects: Sequence[Measurements]) -> Measurements:

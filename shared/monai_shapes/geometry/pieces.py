@@ -10,9 +10,13 @@ LEAST_PIXELS = 16
 STRAY_SHARE = 0.05
 
 
-def clean_mask(mask: np.ndarray, *, largest_piece: bool = False, fill_holes: bool = False) -> np.ndarray:
+def clean_mask(
+    mask: np.ndarray, *, largest_piece: bool = False, fill_holes: bool = False, by_frame: bool = False
+) -> np.ndarray:
     """The boolean mask with only its largest component kept, and then its holes filled, as asked."""
     mask = np.ascontiguousarray(mask, dtype=bool)
+    if by_frame:
+        return np.stack([clean_mask(f, largest_piece=largest_piece, fill_holes=fill_holes) for f in mask])
     if mask.ndim == 3:
         return _clean_volume(mask, largest_piece, fill_holes)
     if largest_piece and mask.any():
@@ -40,20 +44,33 @@ def numbered_pieces(volume: np.ndarray) -> tuple[np.ndarray, int]:
     return scipy.ndimage.label(volume, np.ones((3, 3, 3)))
 
 
-def numbered_cavities(volume: np.ndarray) -> tuple[np.ndarray, int]:
-    """A number from 2 for each 6-connected part of the background that is enclosed, and their count."""
-    numbers, count = scipy.ndimage.label(np.pad(~volume, 1, constant_values=True))
-    return numbers[1:-1, 1:-1, 1:-1], count - 1
+def count_cavities(volume: np.ndarray) -> int:
+    """The 6-connected parts of the background that are enclosed."""
+    return _numbered_cavities(volume)[2]
+
+
+def _numbered_cavities(volume: np.ndarray) -> tuple[tuple[slice, ...], np.ndarray, int]:
+    """A box that holds them all, a number from 2 for each within it, and their count.
+
+    A cavity is a hole in every slice through it, and those are far quicker to find.
+    """
+    holes = np.stack([clean_mask(each, fill_holes=True) > each for each in volume])
+    box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in bounding_box(holes))
+    numbers, count = scipy.ndimage.label(np.pad(~volume[box], 1, constant_values=True))
+    return box, numbers[1:-1, 1:-1, 1:-1], count - 1
 
 
 def _clean_volume(mask: np.ndarray, largest_piece: bool, fill_holes: bool) -> np.ndarray:
     if not (largest_piece or fill_holes) or not mask.any():
         return mask
-    cleaned, inside = np.zeros_like(mask), mask[box := bounding_box(mask)]
+    cleaned = mask.copy()
+    inside = cleaned[bounding_box(mask)]
     if largest_piece:
         numbers = numbered_pieces(inside)[0]
-        inside = numbers == np.bincount(numbers[inside]).argmax()
-    cleaned[box] = numbered_cavities(inside)[0] != 1 if fill_holes else inside
+        inside &= numbers == np.bincount(numbers[inside]).argmax()
+    if fill_holes:
+        box, numbers, _ = _numbered_cavities(inside)
+        inside[box] |= numbers > 1
     return cleaned
 
 

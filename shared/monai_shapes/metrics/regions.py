@@ -1,13 +1,14 @@
-"""Measures of the area that hard `(H, W)` boolean masks cover."""
+"""Measures of the region that hard boolean masks cover, in 2D or 3D."""
 
 import cv2
 import numpy as np
 
+from ..geometry.pieces import bounding_box, count_cavities, numbered_pieces
+
 
 def crop_together(prediction: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both masks within the smallest box that holds them, which changes no overlap, distance or count."""
-    x, y, width, height = cv2.boundingRect((prediction | truth).view(np.uint8))
-    box = np.s_[y : y + height, x : x + width]
+    box = bounding_box(prediction | truth)
     return prediction[box], truth[box]
 
 
@@ -17,13 +18,22 @@ def dice(prediction: np.ndarray, truth: np.ndarray) -> float:
     return float(2 * overlap / (np.count_nonzero(prediction) + np.count_nonzero(truth)))
 
 
-def count_pieces_and_holes(mask: np.ndarray) -> tuple[int, int]:
-    """The 8-connected pieces, and the 4-connected parts of the background that they enclose."""
-    if not mask.any():
+def count_pieces_and_holes(mask: np.ndarray, *, by_frame: bool = False) -> tuple[int, int]:
+    """The connected components, and the parts of the background that they enclose.
+
+    Pixels of a component may touch at a corner; those of a hole share a side. `by_frame` takes the frames
+    along the first axis one by one, and gives the highest counts.
+    """
+    if not (mask := mask[bounding_box(mask)]).size:
         return 0, 0
+    if by_frame:
+        pieces, holes = zip(*map(count_pieces_and_holes, mask), strict=True)
+        return max(pieces), max(holes)
+    if mask.ndim == 3:
+        return numbered_pieces(mask)[1], count_cavities(mask)
     framed = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
-    pieces = cv2.connectedComponents(framed, connectivity=8)[0] - 1
-    return pieces, pieces - _euler_number(framed)
+    count = cv2.connectedComponents(framed, connectivity=8)[0] - 1
+    return count, count - _euler_number(framed)
 
 
 def _euler_number(framed: np.ndarray) -> int:

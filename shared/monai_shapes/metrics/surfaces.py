@@ -1,5 +1,6 @@
 """Distances between the boundaries of two hard masks, defined as MONAI defines them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,10 +12,19 @@ _SIDE_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def boundary_points(mask: np.ndarray) -> np.ndarray:
-    """`(n, 2)` rows and columns of the mask's pixels that share a side with the background or the frame."""
+    """`(n, axes)` indices of the mask's pixels that share a side with the background or the frame."""
     pixels = mask.view(np.uint8)
-    interior = cv2.erode(pixels, _SIDE_NEIGHBOURS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    return np.column_stack(np.divmod(np.flatnonzero(pixels > interior), mask.shape[1]))
+    if mask.ndim == 2:
+        interior = _eroded(pixels)
+    else:
+        interior = np.zeros_like(pixels)
+        for index in range(1, len(pixels) - 1):
+            interior[index] = _eroded(pixels[index]) & pixels[index - 1] & pixels[index + 1]
+    return np.column_stack(np.unravel_index(np.flatnonzero(pixels > interior), mask.shape))
+
+
+def _eroded(pixels: np.ndarray) -> np.ndarray:
+    return cv2.erode(pixels, _SIDE_NEIGHBOURS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,8 @@ class SurfaceDistances:
     from_truth: np.ndarray
 
     @classmethod
-    def between(
-        cls, prediction: np.ndarray, truth: np.ndarray, *, spacing: tuple[float, float] = (1.0, 1.0)
-    ) -> Self:
-        """Of two `(H, W)` boolean masks, neither of them empty. `spacing` is of rows, then of columns."""
+    def between(cls, prediction: np.ndarray, truth: np.ndarray, *, spacing: Sequence[float] = (1.0,)) -> Self:
+        """Of two boolean masks in 2D or 3D, neither of them empty. `spacing` is along each axis."""
         predicted, true = (boundary_points(mask) * spacing for mask in (prediction, truth))
         return cls(_to_nearest(predicted, true), _to_nearest(true, predicted))
 

@@ -13,12 +13,16 @@ from .writer import PredictionWriter
 
 
 def image_datalist(
-    dataset_dir: Path | None, output_dir: Path, *, channel_files: int = 1
+    dataset_dir: Path | None, output_dir: Path, *, channel_files: int = 1, series: bool = False
 ) -> list[dict[str, Any]]:
-    """The images in a folder, without any masks that were predicted into it."""
+    """The images in a folder, without any masks that were predicted into it.
+
+    With `series`, the slices of a DICOM series are one image.
+    """
     if dataset_dir is None:
         return []
-    written, images = OutputFolder(Path(output_dir)), find_images(dataset_dir, channel_files=channel_files)
+    written = OutputFolder(Path(output_dir))
+    images = find_images(dataset_dir, channel_files=channel_files, series=series)
     return [{"case": case, "image": path} for case, path in images.items() if not written.holds(path)]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
-from ..data.formats.reading import channel_paths
+from ..data.formats.reading import source_files
 from ..data.inspection import DETACHED_HEADERS
 from ..data.layouts.names import fold_case, stem
 from ..data.store import digest, in_threads
@@ -75,7 +75,7 @@ def _source(image: Path, channel_files: int) -> str | None:
     """What tells this image from any other, wherever it lies. None for one that cannot be read."""
     with suppress(OSError, InputError):
         place = image.resolve() if image.suffix.lower() in DETACHED_HEADERS else None
-        return digest(place, [file_digest(path) for path in channel_paths(image, channel_files)])
+        return digest(place, [file_digest(path) for path in source_files(image, channel_files)])
     return None
 
 

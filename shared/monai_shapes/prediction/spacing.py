@@ -3,32 +3,43 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.formats.scan import Scan
-from ..data.layouts.case_table import _spacing as spacing_in_row
+from ..data.formats.scan import VOLUME, Scan
+from ..data.layouts.case_table import spacing_in_row
 from ..data.layouts.names import fold_case, stem
 from ..data.layouts.text import read_rows
 from ..errors import InputError
 
-Spacing = tuple[float, float] | None
+Spacing = tuple[float, ...] | None
 SpacingOf = Callable[[Path | None], Spacing]  # of a file, or of an array
 
 
 def given_spacing(spacing: Any) -> SpacingOf:
-    """From nothing, a number of mm, those between rows and between columns, or a CSV file."""
+    """From nothing, a number of mm, those along each axis of an image or of a volume, or a CSV file."""
     if isinstance(spacing, str | os.PathLike):
         return SpacingTable(Path(spacing).expanduser())
-    fixed = None if spacing is None else Scan(np.empty((0, 0))).with_spacing(spacing).spacing
+    stack = VOLUME if isinstance(spacing, list | tuple | np.ndarray) and len(spacing) == 3 else None
+    fixed = (
+        None
+        if spacing is None
+        else Scan(np.empty(0), source="The options", stack=stack).with_spacing(spacing).spacing
+    )
     return lambda path: fixed
 
 
 def with_given_spacing(scan: Scan, spacing_of: SpacingOf, path: Path | None = None) -> Scan:
-    return scan if scan.spacing else replace(scan, spacing=spacing_of(path))
+    if scan.spacing or not (spacing := spacing_of(path)):
+        return scan
+    if scan.stack == VOLUME and len(spacing) < 3:
+        raise InputError(
+            f"{scan.source}: it is a volume, so its `spacing` needs [slices, rows, columns], "
+            "or a column `spacing_z`"
+        )
+    return scan.with_spacing(spacing if scan.stack == VOLUME else spacing[-2:])
 
 
 class SpacingTable:

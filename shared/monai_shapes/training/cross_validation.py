@@ -23,6 +23,7 @@ from ..data.folds import leak_notes, unsplit
 from ..data.plan import Plan
 from ..errors import InputError
 from ..files import atomic_path
+from ..metrics.signature_distance import signature_distance
 from ..networks.hardware import process_group, rank, training_precision, wait_for_others
 from ..networks.segmenter import Segmenter
 from ..networks.tensors import portable_weights, save_tensors
@@ -168,7 +169,7 @@ class CrossValidation:
             name: replace(predictor, engine=replace(engine, inferer=partial(_readout, name)))
             for name in (network.readouts(examples[:1]) if isinstance(network, Segmenter) else ())
         }
-        Scoring(self.data, self.splits, self.run).score_fold(fold, predictor, readouts)
+        Scoring(self.data, self.splits, self.run, signature_distance).score_fold(fold, predictor, readouts)
         for title, figure in (
             illustrate(network, examples) if (illustrate := self.option("illustrate")) else {}
         ).items():

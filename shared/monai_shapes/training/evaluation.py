@@ -15,6 +15,7 @@ from ..data.cases import LabelledData
 from ..data.dataset import open_dataset
 from ..data.folds import unsplit
 from ..errors import InputError
+from ..metrics.signature_distance import signature_distance
 from ..prediction.configured import configured_evaluator
 from ..reports.publishing import publish
 from ..reports.summary import closing_text
@@ -64,7 +65,7 @@ def score_bundle(
     )
     run.claim(record, splits)
     with run.holding(0), run.lock():
-        Scoring(data, splits, run).score_fold(0, predictor)
+        Scoring(data, splits, run, signature_distance).score_fold(0, predictor)
         run.finish(
             0, minutes=(time.perf_counter() - started) / 60, device=str(evaluator.device), precision="float32"
         )

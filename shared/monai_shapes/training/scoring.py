@@ -8,19 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
-from ..data.cases import LabelledData
+from ..data.cases import Case, LabelledData
 from ..data.formats.reading import read_scan
 from ..data.formats.scan import Scan
-from ..data.plan import Plan, picture_of
+from ..data.formats.writing import write_mask
+from ..data.plan import Plan
 from ..errors import InputError
 from ..files import atomic_path
-from ..metrics.scores import score_masks
-from ..metrics.signature_distance import signature_distance
-from ..metrics.sizes import OBJECT_COLUMNS, Row, Sizes
+from ..metrics.scores import Distance, score_masks
+from ..metrics.sizes import Row, Sizes, object_table
 from ..prediction.predictor import Prediction, Predictor
-from ..reports.overlay import overlay
+from ..reports.case_picture import case_picture
 from ..run_folder.run import CONFIDENCE_TABLE, MAIN_TABLE, Run
 from ..tables import write_table
 
@@ -36,12 +35,13 @@ class Scoring:
     data: LabelledData
     splits: pd.DataFrame
     run: Run
+    signature_distance: Distance | None = None  # It needs PyTorch.
 
     def score_fold(
         self, fold: int, predictor: Predictor, readouts: Mapping[str, Predictor] | None = None
     ) -> None:
         """`readouts` give a network's other outputs, which are only scored, in tables of their own."""
-        self.write_fold(fold, self._predicted(fold, predictor, self._keep_prediction), predictor.plan.window)
+        self.write_fold(fold, self._predicted(fold, predictor, self._keep_prediction), predictor.plan)
         for name, other in (readouts or {}).items():
             scores = _joined(self._predicted(fold, other, self._score_prediction))[MAIN_TABLE]
             write_table(scores, self.run.fold_folder(fold) / f"{MAIN_TABLE}_{name}.csv")
@@ -49,22 +49,23 @@ class Scoring:
     def held_out(self, fold: int) -> list[int]:
         return np.flatnonzero(self.splits["fold"] == fold).tolist()
 
-    def write_fold(self, fold: int, cases: Iterable[Tables], window: Sequence[float] | None) -> None:
+    def write_fold(self, fold: int, cases: Iterable[Tables], plan: Plan) -> None:
         tables, folder = _joined(cases), self.run.fold_folder(fold)
         for name, table in tables.items():
             write_table(table, folder / f"{name}.csv")
-        self._draw_examples(tables[MAIN_TABLE], window, folder / "overlays")
+        self._draw_examples(tables[MAIN_TABLE], plan, folder / "overlays")
 
-    def keep(self, row: int, masks: np.ndarray, plan: Plan) -> Tables:
-        """Save, score and measure a case's masks `(S, H, W)`."""
+    def keep(self, row: int, masks: np.ndarray, plan: Plan, scan: Scan | None = None) -> Tables:
+        """Save, score and measure a case's masks `(S, ...)`. A stack's are saved on its `scan`'s grid."""
         case, names = self.data.cases[row], self.data.structures
+        scan = (scan or self._read(row)) if case.facts.stack else Scan(masks[0])
         for structure, mask in zip(names, masks, strict=True):
-            with atomic_path(self._mask_file(structure, case.name)) as partial:
-                Image.fromarray(mask * np.uint8(255)).save(partial, compress_level=1)
+            with atomic_path(self._mask_file(structure, case)) as partial:
+                write_mask(mask, scan, partial)
         truth, ignored = self.data.read_masks(case), self.data.read_ignored(case)
         predicted, true = (
-            Sizes(dict(zip(names, stack, strict=True)), case.spacing)
-            for stack in (masks if ignored is None else masks & ~ignored, truth)
+            Sizes(dict(zip(names, own, strict=True)), case.spacing, axes=case.facts.axes, frames=case.frames)
+            for own in (masks if ignored is None else masks & ~ignored, truth)
         )
         return {
             MAIN_TABLE: self._scores(row, masks, truth, ignored, plan),
@@ -86,7 +87,7 @@ class Scoring:
         return replace(self.data.read_scan(case), spacing=case.spacing)
 
     def _keep_prediction(self, channels: list[int], row: int, prediction: Prediction) -> Tables:
-        tables, trust = self.keep(row, prediction.stack[channels], prediction.plan), []
+        tables, trust = self.keep(row, prediction.stack[channels], prediction.plan, prediction.scan), []
         for scores, name in zip(
             tables[MAIN_TABLE], (prediction.structures[c] for c in channels), strict=True
         ):
@@ -113,10 +114,11 @@ class Scoring:
             masks,
             truth,
             spacing=case.spacing,
-            grid_size=max(plan.view_shape(case.shape, case.spacing, case.facts.axes)),
+            grid_size=max(plan.view_shape(*case.dimensions)),
             ignored=ignored,
+            frames=case.frames,
             thin=plan.fine,
-            signature_distance=signature_distance,
+            signature_distance=self.signature_distance,
         )
         return [
             self._identity(row) | {"structure": structure} | measures
@@ -126,19 +128,20 @@ class Scoring:
     def _identity(self, row: int) -> Row:
         return {column: self.splits[column].iloc[row] for column in ("case", "group", "fold")}
 
-    def _mask_file(self, structure: str, case: str) -> Path:
-        return self.run.folder / "predictions" / structure / f"{case}.png"
+    def _mask_file(self, structure: str, case: Case) -> Path:
+        suffix = ".nii.gz" if case.facts.stack else ".png"
+        return self.run.folder / "predictions" / structure / f"{case.name}{suffix}"
 
-    def _draw_examples(self, scores: pd.DataFrame, window: Sequence[float] | None, folder: Path) -> None:
+    def _draw_examples(self, scores: pd.DataFrame, plan: Plan, folder: Path) -> None:
         """The worst, the median and the best cases."""
         ranked = scores.groupby("case")["dice"].mean().dropna().sort_values(kind="stable").index
         middle = max(0, (len(ranked) - EXAMPLES) // 2)
         chosen = {*ranked[:EXAMPLES], *ranked[middle : middle + EXAMPLES], *ranked[-EXAMPLES:]}
         for case in (case for case in self.data.cases if case.name in chosen):
-            masks = [read_scan(self._mask_file(name, case.name)).pixels > 0 for name in self.data.structures]
-            image = picture_of(self.data.read_scan(case), 384, window)
+            files = (self._mask_file(name, case) for name in self.data.structures)
+            masks = np.stack([read_scan(file).pixels > 0 for file in files])
             with atomic_path(folder / f"{case.name}.jpg") as partial:
-                overlay(image, self.data.read_masks(case), np.stack(masks)).save(partial, quality=85)
+                case_picture(self.data, case, masks, plan).save(partial, quality=85)
 
 
 def _joined(cases: Iterable[Tables]) -> dict[str, pd.DataFrame]:
@@ -147,9 +150,7 @@ def _joined(cases: Iterable[Tables]) -> dict[str, pd.DataFrame]:
         for name, own in tables.items():
             rows[name] += own
     # Only the objects can be none.
-    return {
-        name: pd.DataFrame(own or {c: [] for c in ("case", *OBJECT_COLUMNS)}) for name, own in rows.items()
-    }
+    return {name: pd.DataFrame(own) if own else object_table(own, "case") for name, own in rows.items()}
 
 
 def matching_channels(structures: Sequence[str], data: LabelledData) -> list[int]:

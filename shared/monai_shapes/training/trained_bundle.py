@@ -22,7 +22,7 @@ from ..reports.summary import ALL, MEAN, closing_table
 from ..run_folder.bundle_folder import replacing_bundle
 from ..run_folder.run import CONFIDENCE_TABLE, Run
 
-FOR_THIS_DATA = ("mirror", "max_rotation", "labels", "fill_outlines")
+FOR_THIS_DATA = ("mirror", "max_rotation", "labels", "fill_outlines", "empty_slices", "first_frame")
 
 
 def write_trained_bundle(run: Run, summary: dict[str, Any], given: Config, parser: ConfigParser) -> None:

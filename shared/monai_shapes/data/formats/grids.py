@@ -32,7 +32,8 @@ def resize(pixels: np.ndarray, size: int | Sequence[int]) -> np.ndarray:
 def sample(values: np.ndarray, size: int | Sequence[int]) -> np.ndarray:
     """The values `(..., H, W)` under the pixel centres of another grid."""
     for axis, count in zip((-2, -1), (size, size) if isinstance(size, int) else size, strict=True):
-        values = values.take((2 * np.arange(count) + 1) * values.shape[axis] // (2 * count), axis)
+        if count != values.shape[axis]:
+            values = values.take((2 * np.arange(count) + 1) * values.shape[axis] // (2 * count), axis)
     return values
 
 

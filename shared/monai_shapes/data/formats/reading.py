@@ -69,20 +69,20 @@ def read_scan(path: str | Path, *, files: int = 1) -> Scan:
     return replace(first, pixels=np.stack([scan.pixels for scan in (first, *others)], -1), alpha=None)
 
 
-def scan_of_array(array: Any, channels: int, *, expects_stack: bool = False) -> Scan:
+def scan_of_array(array: Any, channels: int, *, stack: str | None = None) -> Scan:
     """An array, as a file of it would be read for a model with these `channels`.
 
-    A short last axis holds channels. A short first one may too, so only `expects_stack` allows it.
+    A short last axis holds channels. A short first one may too, so only a model of a `stack` allows it.
     """
     try:
         pixels = np.asarray(array)
         has_channels = pixels.ndim > 2 and pixels.shape[-1] <= max(channels, 4)
         is_stack = pixels.ndim - has_channels == 3
-        if pixels.ndim - has_channels != 2 and not (is_stack and (expects_stack or pixels.shape[0] > 4)):
+        if pixels.ndim - has_channels != 2 and not (is_stack and (stack or pixels.shape[0] > 4)):
             raise ValueError(f"it must be (H, W), (H, W, C), (Z, H, W) or (Z, H, W, C), not {pixels.shape}")
         require_bearable(pixels.shape[: 2 + is_stack][::-1])
         has_alpha = has_channels and pixels.shape[-1] in (2, 4) and pixels.shape[-1] != channels
-        stack = VOLUME if is_stack else None
+        stack = (stack or VOLUME) if is_stack else None
         return _with_plain_pixels(Scan(pixels[..., :-1] if has_alpha and not stack else pixels, stack=stack))
     except ValueError as error:
         raise InputError(f"The array cannot be read: {error}") from error

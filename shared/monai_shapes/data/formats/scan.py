@@ -109,6 +109,11 @@ class Scan:
         return axes[-2:] if axes and self.stack == LOOP else axes
 
     @property
+    def dimensions(self) -> tuple[tuple[int, ...], tuple[float, ...] | None, str | None]:
+        """The shape, the spacing and the axes, by which a plan slices and scales it."""
+        return self.shape, self.spacing, self.axes
+
+    @property
     def samples(self) -> int:
         """The number of channels, without alpha."""
         return prod(self.pixels.shape[len(self.shape) :])

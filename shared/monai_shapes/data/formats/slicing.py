@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .scan import Scan, orientation_towards, upright
+from .scan import LOOP, Scan, orientation_towards, upright
 
 PLANES = AXIAL, CORONAL, SAGITTAL = "axial", "coronal", "sagittal"
 RADIOLOGICAL_AXES = ("PL", "IL", "IP")  # of each plane, as viewers show it
@@ -65,6 +65,10 @@ class Slicing:
         """A view `(slices, S, H, W)` of masks `(S, ...)`."""
         return np.moveaxis(self.of_pixels(np.moveaxis(masks, 0, -1)), -1, 1)
 
+    def stored_index(self, index: int) -> int:
+        """The file's own number, from 0, for a slice of `of_pixels`."""
+        return self.count - 1 - index if self.is_reversed else index
+
     def shown_scan(self, scan: Scan, index: int) -> Scan:
         """As `shown`, and without a place in space."""
         padding = None if scan.padding is None else self.shown(scan.padding, index)
@@ -82,6 +86,29 @@ class Slicing:
         return np.ascontiguousarray(upright(one, orientation_towards(self.axes, RADIOLOGICAL_AXES)))
 
 
+@dataclass(frozen=True)
+class Frames:
+    """Slices of a stack that are taken one by one: a loop's, or the labelled ones of a volume."""
+
+    axis: int
+    indices: tuple[int, ...]
+    is_loop: bool = False
+
+    @classmethod
+    def of_loop(cls, stack: str | None, shape: Sequence[int]) -> Self | None:
+        return cls(0, tuple(range(shape[0])), is_loop=True) if stack == LOOP else None
+
+    def of(self, mask: np.ndarray) -> np.ndarray:
+        """`(slices, H, W)`."""
+        return np.moveaxis(mask, self.axis, 0)[list(self.indices)]
+
+    def spacing(self, spacing: Sequence[float] | None) -> tuple[float, ...] | None:
+        """Within these slices, from the stack's."""
+        if not spacing:
+            return None
+        return tuple(spacing if len(spacing) == 2 else np.delete(spacing, self.axis).tolist())
+
+
 def plane_across(letter: str) -> str:
     """The plane that an axis with this direction crosses."""
     return PLANES["SIAPRL".index(letter) // 2]
@@ -97,3 +124,8 @@ def telling_slices(mask: np.ndarray, count: int = 3) -> list[int]:
     reached = np.cumsum([np.count_nonzero(each) for each in mask])
     shares = (np.arange(count) + 0.5) / count
     return sorted(set(np.searchsorted(reached, shares * reached[-1]).tolist())) if reached[-1] else []
+
+
+def typical_slice(mask: np.ndarray) -> int:
+    """The one through the middle of a mask `(slices, H, W)`, or else of the stack."""
+    return next(iter(telling_slices(mask, 1)), len(mask) // 2)

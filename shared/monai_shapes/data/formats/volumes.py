@@ -30,7 +30,10 @@ def read_nifti(path: Path) -> Scan:
     affine = image.affine if oriented else LPS_TO_RAS * [*sizes, 1]
     if min((*shape, 1)[:3]) > 1 and np.allclose(np.linalg.norm(affine[:3, :3], axis=0), 1):
         affine = affine * [*sizes, 1]  # Some writers give it the directions alone. ITK then does this too.
-    return _on_grid(values, Geometry(shape, affine, oriented, oriented), image.header.get_xyzt_units()[0])
+    scan = _on_grid(values, Geometry(shape, affine, oriented, oriented), image.header.get_xyzt_units()[0])
+    if scan.stack == VOLUME and len(shape) == 3 and image.header.get_intent()[0] == "time series":
+        return replace(scan, stack=LOOP, spacing=scan.spacing and scan.spacing[1:])
+    return scan
 
 
 def has_fourth_axis(path: Path) -> bool:

@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 from PIL import Image
 
-from .scan import LPS_TO_RAS, Geometry, Scan
+from .scan import LOOP, LPS_TO_RAS, Geometry, Scan
 
 
 def mask_suffix(scan: Scan) -> str:
@@ -30,6 +30,8 @@ def write_mask(mask: np.ndarray, scan: Scan, path: Path) -> None:
         image = nibabel.Nifti1Image(ones.T.reshape(geometry.shape), geometry.affine)
         image.set_qform(geometry.affine, code="scanner")
         image.set_sform(geometry.affine, code="scanner")
+        if scan.stack == LOOP:  # Its frames lie along the third axis, where viewers expect them.
+            image.header.set_intent("time series")
         if scan.spacing:
             image.header.set_xyzt_units("mm")
         nibabel.save(image, path)

@@ -14,7 +14,7 @@ from .text import read_rows
 from .walking import find_file, is_image
 
 LAYOUT = "cases.csv"
-SPACING_COLUMN = re.compile(r"(?:pixel_?)?spacing(?:_?([xy]))?(?:_mm)?")
+SPACING_COLUMN = re.compile(r"(?:pixel_?)?spacing(?:_?([xyz]))?(?:_mm)?")
 UNNAMED_COLUMNS = ("mask", "label", "segmentation")
 ABSENT = "none"
 
@@ -82,7 +82,7 @@ def _names_a_mask(cell: str, listing: Listing) -> bool:
 def _entry(row: Row, structures: list[str], listing: Listing) -> Entry:
     if not row.get("image"):
         raise ValueError("the cell `image` is empty")
-    entry = Entry(listing.locate(row["image"]), spacing=_spacing(row))
+    entry = Entry(listing.locate(row["image"]), spacing=spacing_in_row(row))
     for column in structures:
         if not (cell := row.get(column, "")):
             raise ValueError(f"the cell `{column}` is empty; name a mask, or write {ABSENT} if it is absent")
@@ -97,8 +97,11 @@ def _entry(row: Row, structures: list[str], listing: Listing) -> Entry:
     return entry
 
 
-def _spacing(row: Row) -> tuple[float, float] | None:
-    """`spacing`, or `spacing_x` and `spacing_y`, in mm. Returns it between rows, then between columns."""
+def spacing_in_row(row: Row) -> tuple[float, ...] | None:
+    """`spacing`, or `spacing_x` and `spacing_y`, in mm, and for a volume `spacing_z`.
+
+    Returns it between slices, if that is given, then between rows and between columns.
+    """
     given = {}
     for column, cell in row.items():
         if cell and (match := SPACING_COLUMN.fullmatch(column)):
@@ -111,4 +114,4 @@ def _spacing(row: Row) -> tuple[float, float] | None:
     rows, columns = given.get("y", given.get(None)), given.get("x", given.get(None))
     if rows is None or columns is None:
         raise ValueError("give both `spacing_x` and `spacing_y`, or one `spacing`")
-    return rows, columns
+    return (given["z"], rows, columns) if "z" in given else (rows, columns)

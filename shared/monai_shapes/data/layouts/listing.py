@@ -25,7 +25,7 @@ class Entry:
     patients: list[str] = field(default_factory=list)  # as the data set states them
     ties: list[str] = field(default_factory=list)  # studies and the like, of which a patient may have several
     fold: int | None = None
-    spacing: tuple[float, float] | None = None
+    spacing: tuple[float, ...] | None = None
     stratum: str = ""
     part: str | None = None
 

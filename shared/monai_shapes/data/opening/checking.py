@@ -156,8 +156,12 @@ def _case(
 ) -> Case:
     height, width = image.shape[-2:]
     spacing: Sequence[float] | None = entry.spacing or image.spacing
-    if entry.spacing and image.stack == VOLUME:  # A table gives the spacing within the slices.
+    if entry.spacing and image.stack != VOLUME:
+        spacing = entry.spacing[-2:]
+    elif entry.spacing and len(entry.spacing) == 2:  # A table gives the spacing within the slices.
         spacing = image.spacing and (image.spacing[0], *entry.spacing)
+        if not spacing:
+            listing.problems.append(f"{entry.image}: it is a volume, so its spacing needs `spacing_z` too")
     if not spacing and listing.field_of_view:
         spacing = (listing.field_of_view / height, listing.field_of_view / width)
     return Case(

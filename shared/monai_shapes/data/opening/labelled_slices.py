@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..cases import Case, Labelled, MaskFile
+from ..cases import Case, MaskFile
 from ..formats.scan import LOOP
+from ..formats.slicing import Frames
 from ..layouts.listing import Listing
 from .questions import BACKGROUND_SLICES, UNLABELLED, Answers, option, question, some
 
@@ -77,7 +78,7 @@ def _by_frames(case: Case, first: int, listing: Listing) -> Case:
     ):
         listing.problems.append(f"{case.image}: its masks cover different frames; give each the same ones")
     masks = tuple(replace(mask, frame=(mask.frame or 0) - first) for mask in case.masks)
-    return replace(case, masks=masks, labelled=Labelled(0, tuple(sorted(n - first for n in _frames(case)))))
+    return replace(case, masks=masks, labelled=Frames(0, tuple(sorted(n - first for n in _frames(case)))))
 
 
 def _drawn_in_part(cases: list[Case], answer: str | None, *, may_ask: bool) -> list[Case]:
@@ -106,17 +107,17 @@ def _mask_of(case: Case) -> Path:
     return case.masks[0].path
 
 
-def _drawn(case: Case) -> Labelled:
+def _drawn(case: Case) -> Frames:
     """The slices with a mask, along the axis on which most of them stand alone."""
     along = [
-        Labelled(axis, tuple(sorted({index for mask in case.masks for index in mask.facts.drawn[axis]})))
+        Frames(axis, tuple(sorted({index for mask in case.masks for index in mask.facts.drawn[axis]})))
         for axis in range(1 if case.facts.stack == LOOP else 3)
     ]
     gapped = max(along, key=_lone_share)
     return gapped if _lone_share(gapped) >= LONE_SHARE else along[0]
 
 
-def _lone_share(drawn: Labelled) -> float:
+def _lone_share(drawn: Frames) -> float:
     indices = set(drawn.indices)
     return sum(indices.isdisjoint((index - 1, index + 1)) for index in indices) / max(len(indices), 1)
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from ...data.cases import Case, LabelledData, MaskFile
 from ...data.dataset import open_dataset
+from ...data.formats.scan import Scan
+from ...data.formats.slicing import Frames
 from ...data.layouts.names import case_names, stem, without_role
 from ...data.layouts.recognition import list_dataset
 from ...data.layouts.walking import images_in
@@ -25,7 +27,13 @@ from ...errors import InputError
 
 MOST_PROBLEMS = 20
 
-Masks = tuple[dict[str, np.ndarray], tuple[float, float] | None]  # by structure, and their spacing
+
+@dataclass(frozen=True)
+class Masks:
+    by_structure: dict[str, np.ndarray]
+    scan: Scan  # it gives their spacing, and the kind of a stack
+    axes: str | None
+    frames: Frames | None
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,9 @@ def meaning_of(files: Iterable[MaskFile], structure: str, labels: Declared | Non
 def read_mask(path: Path) -> np.ndarray:
     """A file of one structure."""
     files = inspect_masks([path], DEFAULT_STRUCTURE, None)
-    return _select(files[path], meaning_of(files.values(), DEFAULT_STRUCTURE, None))[0][DEFAULT_STRUCTURE]
+    return _select(files[path], meaning_of(files.values(), DEFAULT_STRUCTURE, None)).by_structure[
+        DEFAULT_STRUCTURE
+    ]
 
 
 def refuse(problems: list[str], heading: str) -> None:
@@ -139,8 +149,11 @@ def _by_structure(paths: list[Path], root: Path) -> dict[str, list[Path]]:
 
 def _select(file: MaskFile, meaning: Meaning) -> Masks:
     values, _, scan = read_values(file.path, indexed=file.indexed)
-    return dict(zip(meaning.structures, meaning.select(values, file.facts), strict=True)), scan.spacing
+    masks = dict(zip(meaning.structures, meaning.select(values, file.facts), strict=True))
+    return Masks(masks, scan, scan.axes, Frames.of_loop(scan.stack, scan.shape))
 
 
 def _named(data: LabelledData, case: Case) -> Masks:
-    return dict(zip(data.structures, data.read_masks(case), strict=True)), case.spacing
+    masks = dict(zip(data.structures, data.read_masks(case), strict=True))
+    scan = Scan(np.empty(0), case.spacing, source=str(case.image), stack=case.facts.stack)
+    return Masks(masks, scan, case.facts.axes, case.frames)

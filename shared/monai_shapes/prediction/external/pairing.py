@@ -13,8 +13,8 @@ from ...data.masks.alignment import mask_orientation
 from ...data.masks.labels import BACKGROUND, IGNORE, Declared, parse_labels, structure_name
 from ...data.masks.outlines import OUTLINE
 from ...data.masks.rules import UNNAMED, LabelMap, Meaning
+from ...data.opening.questions import Question, option, question, some
 from ...data.pairing.matching import match_masks, several_masks
-from ...data.questions import Question, option, question, some
 from ...errors import InputError
 from .files import inspect_masks, mask_paths, meaning_of, refuse
 

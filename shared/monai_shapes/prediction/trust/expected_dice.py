@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from ...data.formats.grids import sample
+from ...data.masks.values import bands
 
 FEATURES = ("soft_dice", "stability", "inside", "peak", "size")
 FAINT = 0.05
@@ -18,16 +19,30 @@ NEWTON_STEPS = 25
 
 def confidence_in(mask: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
     """Shares from 0 to 1, for a mask and its probabilities on the same pixels. All are 0 for an empty one."""
-    mask = sample(mask, probabilities.shape)  # A user's transform may have resized the view.
-    inside, noticed = probabilities[mask], probabilities[probabilities > FAINT]
-    if not (inside.size and noticed.size):
+    width = probabilities.shape[-1]
+    mask = sample(mask, probabilities.shape[-2:])  # A user's transform may have resized the view.
+    rows, maps = mask.reshape(-1, width), probabilities.reshape(-1, width)
+    sums, peak = np.zeros(5), 0.0
+    for band in bands(rows):
+        own = maps[band].astype(np.float32, copy=False)
+        inside, noticed = own[rows[band]], own[own > FAINT]
+        sums += [
+            inside.size,
+            inside.sum(),
+            noticed.size,
+            noticed.sum(),
+            np.count_nonzero(noticed > 1 - FAINT),
+        ]
+        peak = max(peak, float(inside.max(initial=0)))
+    size, inside_sum, noticed_size, noticed_sum, sure = sums.tolist()
+    if not (size and noticed_size):
         return dict.fromkeys(FEATURES, 0.0)
     return {
-        "soft_dice": float(2 * inside.sum() / (inside.size + noticed.sum())),
-        "stability": float(np.count_nonzero(noticed > 1 - FAINT) / noticed.size),
-        "inside": float(inside.mean()),
-        "peak": float(inside.max()),
-        "size": inside.size / mask.size,
+        "soft_dice": 2 * inside_sum / (size + noticed_sum),
+        "stability": sure / noticed_size,
+        "inside": inside_sum / size,
+        "peak": peak,
+        "size": size / mask.size,
     }
 
 

@@ -17,7 +17,6 @@ from .methods import Methods
 from .tables import agreement_files, score_files, score_table
 
 PAPER_FOLDER = "paper"
-KEY_MEASUREMENTS = ("area", "max_diameter")
 MOST_PANELS = 8
 
 
@@ -55,7 +54,10 @@ class Results:
     @cached_property
     def key_agreement(self) -> pd.DataFrame:
         table = self.agreement
-        return table[table["measurement"].isin(KEY_MEASUREMENTS)] if len(table) else table
+        if not len(table):
+            return table
+        size = "volume_ml" if (table["measurement"] == "volume_ml").any() else "area"
+        return table[table["measurement"].isin((size, "max_diameter"))]
 
     @cached_property
     def methods(self) -> Methods:

@@ -24,7 +24,7 @@ def agreement_table(measurements: pd.DataFrame) -> pd.DataFrame:
     """A row for each structure, unit and measurement. Each statistic has a 95% interval over groups."""
     rows = []
     for (structure, unit), own in measurements.groupby(["structure", "unit"], sort=False):
-        for name in MEASUREMENTS:
+        for name in filter(measurements.__contains__, ("volume_ml", *MEASUREMENTS)):
             if len(pairs := paired(own, name)) >= FEWEST_PAIRS:
                 names = {
                     "structure": structure,
@@ -60,6 +60,8 @@ def icc(count: np.ndarray | int, means: np.ndarray, covariance: np.ndarray) -> n
 
 
 def _title(name: str, unit: str) -> str:
+    if name == "volume_ml":
+        return "Volume (ml)"
     title = name.replace("max", "largest").replace("_", " ").capitalize()
     return title if name in RATIOS else f"{title} ({unit}{'²' * (name == 'area')})"
 
