@@ -76,10 +76,11 @@ class Trial:
         records = []
         for row, masks in zip(rows, predictor.predict_each(rows, read, lambda _, p: p.stack), strict=True):
             for mask, truth in zip(masks, truths[row], strict=True):
-                records.append({"output": output} | _measures(mask, truth))
+                records.append({"output": output} | (measures := _measures(mask, truth)))
                 if output == "mask":
-                    largest = clean_mask(mask, largest_piece=True)
-                    records.append({"output": "largest component"} | _measures(largest, truth))
+                    is_same = np.array_equal(largest := clean_mask(mask, largest_piece=True), mask)
+                    measures = measures if is_same else _measures(largest, truth)
+                    records.append({"output": "largest component"} | measures)
         return pd.DataFrame(records).assign(condition=condition)
 
 
