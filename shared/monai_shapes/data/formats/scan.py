@@ -150,7 +150,10 @@ class Scan:
             return self.pixels
         if self.alpha is not None and (self.samples, channels) in ((1, 2), (1, 4), (3, 4)):
             return np.dstack([*[self.pixels] * ((channels - 1) // self.samples), self.alpha])
-        raise InputError(f"{self.source}: it has {self.samples} channel(s), and the model takes {channels}")
+        hint = ". If its fourth axis is time, save each phase as a file" if self.has_contrasts else ""
+        raise InputError(
+            f"{self.source}: it has {self.samples} channel(s), and the model takes {channels}{hint}"
+        )
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ..exports.class_masks import apply_class_tables, pascal_voc
 from ..exports.finding import exported
 from ..exports.label_studio import BRUSH_FILE
-from ..formats.reading import image_suffix, source_files
+from ..formats.reading import image_suffix, is_recording, source_files
 from ..formats.series import ANNOTATIONS
 from ..formats.video import VIDEO_SUFFIXES
 from ..masks.drawings import Drawing
@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 FIXED_LAYOUTS = (case_table, decathlon, nnunet, busi, isic, jsrt, kvasir, pascal_voc)
 SEARCH_DEPTH = 2
+WHOLE_CINE = re.compile(r"[_\-.]4d\.nii", re.IGNORECASE)
 EXPECTED = (
     "Expected images with masks of matching names, a cases.csv, a dataset.json, or an export of COCO, YOLO, "
     "labelme, CVAT or Label Studio with its images, unpacked"
@@ -107,7 +108,11 @@ def images_to_predict(folder: Path, *, series: bool) -> list[Path]:
     wanted = list(dict.fromkeys([*listed, *(file for file in files if file not in unwanted)]))
     if left_out := len(set(files).difference(wanted)):
         logger.info("%d files are taken for the masks of labelled data, and are not predicted.", left_out)
-    return wanted
+    cines = {file for file in wanted if WHOLE_CINE.search(file.name) and is_recording(file)}
+    homes = {file.parent for file in wanted if file not in cines}
+    if cines := {file for file in cines if file.parent in homes}:
+        logger.warning("%d 4D files lie beside their single phases, and are not predicted.", len(cines))
+    return [file for file in wanted if file not in cines]
 
 
 def _in_folder(folder: Path) -> Listing | None:
