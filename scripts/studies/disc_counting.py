@@ -1,6 +1,6 @@
 """Repeat the conformal paper's experiment: count discs after training on ten images.
 
-python scripts/disc_counting.py runs/disc_counting
+python -m scripts.studies.disc_counting runs/disc_counting
 
 Each finished training is saved at once, and a second start does only what is missing.
 """
@@ -8,6 +8,7 @@ Each finished training is saved at once, and a second start does only what is mi
 import argparse
 import math
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ SIZE = 128
 PIXELS = pixel_centres(SIZE) + 1j * pixel_centres(SIZE)[:, None]
 BATCH_SIZE = 32
 COUNTS = range(1, 11)
+PAPERS_GAIN = 1.743 - 2.381
 WARPS = ((0.1 + 0.1j, math.pi / 3), (0.1 + 0.3j, math.pi), (0.3 + 0.3j, 3 * math.pi / 2))
 
 
@@ -45,7 +47,7 @@ def draw_set(copies: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
 
 
 def rotate(images: Tensor, angle: float) -> Tensor:
-    """Turn on a white background, shrinking so that nothing is cropped."""
+    """Rotate on a white background, shrinking so that nothing is cropped."""
     points = PIXELS * np.exp(-1j * angle) * (abs(math.cos(angle)) + abs(math.sin(angle)))
     grid = torch.view_as_real(points).float().expand(len(images), -1, -1, -1)
     return 1 - F.grid_sample(1 - images, grid, align_corners=False)
@@ -53,6 +55,7 @@ def rotate(images: Tensor, angle: float) -> Tensor:
 
 AUGMENTATIONS: dict[str, Callable[[Tensor], list[Tensor]]] = {
     "none": lambda images: [],
+    "copies": lambda images: [images] * len(WARPS),  # as many steps as the others, and nothing new
     "rotation": lambda images: [rotate(images, angle) for _, angle in WARPS],
     "conformal": lambda images: [conformal_warp(images, alpha, angle) for alpha, angle in WARPS],
 }
@@ -76,7 +79,7 @@ def counting_network() -> nn.Module:
 
 
 def train(images: Tensor, counts: Tensor, *, epochs: int) -> nn.Module:
-    network = counting_network()
+    network = counting_network().to(images.device)
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-3, eps=1e-7, fused=True)
     for _ in range(epochs):
         for batch in torch.randperm(len(images)).split(BATCH_SIZE):
@@ -86,33 +89,42 @@ def train(images: Tensor, counts: Tensor, *, epochs: int) -> nn.Module:
     return network
 
 
-@torch.no_grad()
-def mean_squared_error(network: nn.Module, images: Tensor, counts: Tensor) -> float:
-    return F.mse_loss(torch.cat([network(batch) for batch in images.split(BATCH_SIZE)]), counts).item()
+def ink_line(images: Tensor, counts: Tensor) -> Callable[[Tensor], Tensor]:
+    """The least-squares line from the black area to the count: what one gets without counting."""
+    slope, intercept = np.polyfit(images.mean((1, 2, 3)), counts, 1)
+    return lambda others: slope * others.mean((1, 2, 3)) + intercept
 
 
-def run_trial(augmentation: str, *, seed: int, epochs: int) -> dict[str, float]:
-    """A seed fixes the images and the first weights, so the three augmentations are paired."""
+def run_trial(augmentation: str, *, seed: int, epochs: int, device: str = "cpu") -> dict[str, float]:
+    """A seed fixes the images and the first weights, so the augmentations are paired."""
     rng = np.random.default_rng(seed)
-    (images, counts), test_set = draw_set(1, rng), draw_set(16, rng)
+    (images, counts), (test_images, test_counts) = draw_set(1, rng), draw_set(16, rng)
     versions = [images, *AUGMENTATIONS[augmentation](images)]
-    training_set = torch.cat(versions), counts.repeat(len(versions))
+    images, counts = torch.cat(versions), counts.repeat(len(versions))
     torch.manual_seed(seed)
-    network = train(*training_set, epochs=epochs)
+    network = train(images.to(device), counts.to(device), epochs=epochs).requires_grad_(False)
+    errors = (
+        torch.cat([network(each.to(device)).cpu() for each in test_images.split(BATCH_SIZE)]) - test_counts
+    )
+    line_errors = ink_line(images, counts)(test_images) - test_counts
     return {
-        "train": mean_squared_error(network, *training_set),
-        "test": mean_squared_error(network, *test_set),
+        "test error": errors.square().mean().item(),
+        "of the line": line_errors.square().mean().item(),
+        "correlation": float(np.corrcoef(errors, line_errors)[0, 1]),
     }
 
 
-def print_errors(errors: pd.DataFrame) -> None:
-    print("Test mean squared error, by seed")
-    print(pd.concat([errors, errors.agg(["mean", "std", "median"])]).round(3).to_string())
-    for other in ("none", "rotation"):
-        test = stats.ttest_rel(errors["conformal"], errors[other])
-        low, high = test.confidence_interval()
-        difference = (errors["conformal"] - errors[other]).mean()
-        print(f"conformal − {other}: {difference:+.3f} (paired 95% interval {low:+.3f} to {high:+.3f})")
+def print_errors(trials: pd.DataFrame) -> None:
+    by_arm = trials.drop(columns="seed").groupby("augmentation", sort=False)
+    print(by_arm.agg(["mean", "std"]).round(2).to_string())
+    errors = trials.pivot(index="seed", columns="augmentation", values="test error")
+    for other in errors.columns.drop("conformal"):
+        low, high = stats.ttest_rel(errors["conformal"], errors[other]).confidence_interval()
+        differences = errors["conformal"] - errors[other]
+        print(
+            f"conformal − {other}: {differences.mean():+.2f} (95% interval {low:+.2f} to {high:+.2f}). "
+            f"{(differences <= PAPERS_GAIN).sum()} of {len(errors)} seeds gain as much as the paper."
+        )
 
 
 def main() -> None:
@@ -120,18 +132,18 @@ def main() -> None:
     parser.add_argument("output_dir", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--epochs", type=int, default=130)
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow the CPU down
 
-    errors = pd.DataFrame(index=range(options.seeds), columns=list(AUGMENTATIONS), dtype=float)
-    for seed in errors.index:
-        for augmentation in AUGMENTATIONS:
-            path = options.output_dir / f"{augmentation}_seed{seed}_epochs{options.epochs}.json"
-            if not path.exists():
-                write_json(path, run_trial(augmentation, seed=seed, epochs=options.epochs))
-            errors.loc[seed, augmentation] = read_json(path)["test"]
-            print(f"seed {seed}, {augmentation}: {errors.loc[seed, augmentation]:.3f}", flush=True)
-    print_errors(errors)
+    trials = []
+    for seed, augmentation in product(range(options.seeds), AUGMENTATIONS):
+        if not (
+            path := options.output_dir / f"{augmentation}_seed{seed}_epochs{options.epochs}.json"
+        ).exists():
+            write_json(path, run_trial(augmentation, seed=seed, epochs=options.epochs, device=options.device))
+        trials.append({"seed": seed, "augmentation": augmentation} | read_json(path))
+    print_errors(pd.DataFrame(trials))
 
 
 if __name__ == "__main__":

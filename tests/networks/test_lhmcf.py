@@ -189,3 +189,12 @@ def test_pictures_show_each_stages_contour_and_mu_field(channels):
     assert [len(panel.collections) for panel in contours.axes] == [4 * 2] * 2
     last = F.interpolate(network.stages[2].mu(network.backbone(images)), size=64, mode="bilinear")[0, 1]
     np.testing.assert_allclose(weights.axes[5].images[0].get_array(), last.detach(), atol=1e-6)
+
+
+def test_noise_disturbs_the_flows_start_in_training_alone():
+    images, _ = batch()
+    plain, noisy = small_network(), small_network(start_noise=3.0)
+    ours, theirs = (network.evolve(network.backbone(images)) for network in (noisy, plain))
+    torch.testing.assert_close(ours[0], theirs[0])
+    assert (ours[-1] - theirs[-1]).abs().mean() > 0.1
+    torch.testing.assert_close(noisy.eval()(images), plain.eval()(images))

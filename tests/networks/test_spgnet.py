@@ -154,3 +154,13 @@ def test_the_paper_preset_has_the_published_size_and_trains():
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(76e6, rel=0.02)
     before, after = train(network, ellipses(2), steps=2)
     assert after < before
+
+
+@torch.no_grad()
+def test_the_contour_can_be_the_final_mask():
+    image = ellipses(2).mean(1, keepdim=True)
+    usual, by_contour = fitted().eval(), fitted(final_mask="contour").eval()
+    torch.testing.assert_close(by_contour(image), usual.readouts(image)["contour"])
+    torch.testing.assert_close(by_contour.readouts(image)["mask"], usual(image))
+    with pytest.raises(InputError, match="final_mask"):
+        build(variant="dcm", final_mask="contour")

@@ -123,3 +123,13 @@ def test_a_bad_option_is_named(option):
 def test_a_label_of_another_size_is_refused():
     with pytest.raises(InputError, match=r"\(2, 3, 8, 8\)"):
         augmentation()({"image": ramps(2)["image"], "label": ramps(2, 8, 8)["label"]})
+
+
+def test_a_warp_has_a_rotation_of_its_own():
+    options = (
+        SAME_TONES | SAME_PLACE | {"conformal_prob": 0.5, "conformal_alpha": 0, "conformal_rotation": 90}
+    )
+    augment = augmentation(**options)
+    angles = degrees_turned(jacobians(augment(ramps(64))["image"])).abs()
+    assert angles[~augment.moves.warped].max() < 0.1
+    assert 70 < angles[augment.moves.warped].max() <= 90

@@ -5,7 +5,7 @@ dataset_dir: null # The images and masks
 output_dir: runs/lhmcf_net # The folder for the results
 fold: all # A number from 0, or none for one unscored model on everything
 folds: 5 # How many folds
-split: grouped # grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own
+split: grouped # grouped keeps a patient in one fold; random allows data leakage; given follows the data's own
 split_seed: 0 # Seeds the folds
 seed: 0 # Seeds training
 train_cases: null # Train each fold on this many of its cases, in whole groups

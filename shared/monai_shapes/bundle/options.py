@@ -74,7 +74,7 @@ class SplitOptions(DataOptions):
     folds: int = option(5, "How many folds", ge=2)
     split: Literal["grouped", "random", "given"] = option(
         "grouped",
-        "grouped keeps a patient in one fold; random leaks, as the papers do; given follows the data's own",
+        "grouped keeps a patient in one fold; random allows data leakage; given follows the data's own",
     )
     split_seed: int = option(0, "Seeds the folds", ge=0)
     window: Annotated[list[float], AfterValidator(_ascending)] | None = option(

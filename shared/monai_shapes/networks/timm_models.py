@@ -1,5 +1,6 @@
 """Building a timm model from its name here or on the model hub, with errors that say what is wrong."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ def timm_model(encoder: EncoderName, *, pretrained: bool | str, **timm_options: 
     if isinstance(pretrained, str):
         _require_file(pretrained)
         options["pretrained_cfg_overlay"] = {"file": pretrained}
+    builder = logging.getLogger("timm.models._builder")
+    builder.addFilter(_is_not_about_the_head)
     try:
         return timm.create_model(name, pretrained=bool(pretrained), **options)
     except Exception as error:
@@ -67,6 +70,13 @@ def timm_model(encoder: EncoderName, *, pretrained: bool | str, **timm_options: 
             f"The pretrained weights of {name} could not be loaded ({type(error).__name__}). "
             "Offline, pass `--pretrained FILE` with a copy of them, or `--pretrained False`."
         ) from error
+    finally:
+        builder.removeFilter(_is_not_about_the_head)
+
+
+def _is_not_about_the_head(record: logging.LogRecord) -> bool:
+    """An encoder has no classifier, so its weights are always left over."""
+    return not record.getMessage().startswith("Unexpected keys")
 
 
 def _name_and_options(encoder: EncoderName) -> tuple[str, dict[str, Any]]:

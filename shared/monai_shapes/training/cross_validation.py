@@ -102,7 +102,7 @@ class CrossValidation:
         if leaked := seen_among(self.data.cases, self.source):
             raise InputError(
                 f"{self.option('init_from')} was trained on {len(leaked)} of these images, such as "
-                f"{leaked[0].image}, so the folds would leak. Leave them out, drop `init_from`, or train "
+                f"{leaked[0].image}, which is data leakage. Leave them out, drop `init_from`, or train "
                 "without scores by `--fold none`."
             )
 

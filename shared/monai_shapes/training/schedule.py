@@ -28,7 +28,7 @@ def parameter_groups(
 ) -> list[dict[str, Any]]:
     """For an optimiser, fastest first. The pretrained encoder learns at `encoder_rate` times `lr`.
 
-    In a ViT that is the last block's rate, and each block before it has `block_decay` times the next one's.
+    In a ViT that holds for the last block, and each block before it gets `block_decay` times the next one's.
     """
     rates: dict[nn.Parameter, float] = {}
     for encoder in (module for module in network.modules() if isinstance(module, Encoder)):
