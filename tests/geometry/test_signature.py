@@ -26,7 +26,7 @@ from monai_shapes.geometry.signature import (
 )
 from monai_shapes.geometry.welding import cis, conformal_welding, weld
 from monai_shapes.metrics.signature_distance import signature_distance
-from scripts.signature_accuracy import (
+from scripts.studies.signature_accuracy import (
     MASK_FILES,
     ellipse,
     ellipse_signature,

@@ -8,7 +8,7 @@ from monai_shapes.losses.dice_bce import DiceBCELoss
 from monai_shapes.losses.shape import ExactHBSLoss, HBSNLoss
 from monai_shapes.losses.with_shape import WithShapeLoss
 from monai_shapes.metrics.signature_distance import signature_distance
-from scripts.signature_accuracy import ellipse_signature, soft_ellipse
+from scripts.studies.signature_accuracy import ellipse_signature, soft_ellipse
 
 both_losses = pytest.mark.parametrize("kind", [ExactHBSLoss, HBSNLoss])
 

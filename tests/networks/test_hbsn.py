@@ -10,7 +10,7 @@ from monai_shapes.networks.hbsn_parts import Backbone
 from monai_shapes.networks.hbsn_unet import HBSNUNet
 from monai_shapes.training.signature.optimizer import orthogonalise
 from monai_shapes.transforms.random_shape import fixed_shapes
-from scripts.signature_accuracy import network_errors, real_masks, soft_ellipse
+from scripts.studies.signature_accuracy import network_errors, real_masks, soft_ellipse
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from monai_shapes.reports.statistics import bootstrap_intervals, sign_flip_test, t_test_p
-from scripts.comparison_false_alarms import rates
+from scripts.studies.comparison_false_alarms import rates
 
 
 def rows(values, *, copies=1, structure="lesion"):

@@ -12,7 +12,7 @@ from monai_shapes.errors import InputError, telling_cause
 from monai_shapes.networks.hbsn import WEIGHTS
 from monai_shapes.tables import read_table
 from monai_shapes.training.fold import FoldTraining
-from scripts.signature_accuracy import soft_ellipse
+from scripts.studies.signature_accuracy import soft_ellipse
 
 CONFIGS = Path(__file__).parents[2] / "bundles" / "hbsn_signature" / "configs"
 BRIEF = {"epochs": 2, "shapes_per_epoch": 4, "batch_size": 2, "val_shapes": 2, "device": "cpu"}

@@ -1,8 +1,8 @@
 """The accuracy of the exact signature, of its inverse and of HBSN.
 
-python -m scripts.signature_accuracy exact DATA
-python -m scripts.signature_accuracy network DATA
-python -m scripts.signature_accuracy picture docs/images/signature.png
+python -m scripts.studies.signature_accuracy exact DATA
+python -m scripts.studies.signature_accuracy network DATA
+python -m scripts.studies.signature_accuracy picture docs/images/signature.png
 
 DATA holds busi/, kvasir/, isic/ and chest/. Masks are taken at their native size.
 """
