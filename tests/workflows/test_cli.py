@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from monai_shapes.commands.cli import main
 from tests.commands import CLI, shell
 
 
@@ -23,3 +24,21 @@ def test_a_mistake_ends_in_one_plain_line(tmp_path):
     result = shell([CLI, "label", "spgnet", "--studies", ".", "--environment", "none"], tmp_path, check=False)
     assert result.returncode == 1
     assert result.stdout == "Error: MONAI Label is not in none. Run `monai-shapes install-label` first.\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "DATA --variant dcm --optimizer#eps 1e-6",
+        "--variant dcm DATA --optimizer#eps=1e-6",
+        "--variant dcm --optimizer#eps 1e-6 DATA",
+        "--dataset_dir DATA --variant dcm --optimizer#eps 1e-6",
+    ],
+)
+def test_train_takes_its_data_and_a_bundles_own_options_in_any_order(words, monkeypatch):
+    calls = []
+    monkeypatch.setattr("monai_shapes.commands.train.train", lambda **options: calls.append(options))
+    main(["train", *words.split()])
+    assert calls == [
+        {"bundle": "conformal_unet", "dataset_dir": "DATA", "variant": "dcm", "optimizer#eps": 1e-6}
+    ]

@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from itertools import pairwise
+from contextlib import suppress
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -41,14 +41,12 @@ def _measure(args: argparse.Namespace) -> None:
     measure(vars(args).pop("masks_dir"), **_typed_options(args))
 
 
-def _train(args: argparse.Namespace, others: Sequence[str] = ()) -> None:
-    from ..bundle.values import parse_text, typed_options
+def _train(args: argparse.Namespace) -> None:
+    from ..bundle.values import parse_text
     from .train import train
 
-    if stray := [word for before, word in pairwise(["", *others]) if "--" not in (before[:2], word[:2])]:
-        raise InputError(f"{stray[0]!r} follows no option's name.")
     logging.getLogger("ignite").setLevel(logging.CRITICAL)
-    typed = {"dataset_dir": "None"} | _options(args) | typed_options(others)
+    typed = {"dataset_dir": "None"} | _options(args)
     train(bundle=typed.pop("bundle"), **{name: parse_text(name, text) for name, text in typed.items()})
 
 
@@ -101,12 +99,22 @@ def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
         if name not in ("dataset_dir", "bundle_root", "in_place"):
             default = options.default_in_words(model, name)
             help = f"{field.description}{f' (default: {default})' if default else ''}"
-            parser.add_argument(
-                f"--{name}", nargs="?", const="True", default=argparse.SUPPRESS, metavar="X", help=help
-            )
+            _add_option(parser, f"--{name}", help)
 
 
-def _parser(command: str | None) -> argparse.ArgumentParser:
+def _add_option(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    parser.add_argument(flag, nargs="?", const="True", default=argparse.SUPPRESS, metavar="X", help=help)
+
+
+def _accept_any_option(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    """The bundle's config checks these. If they stayed unknown here, a value would pass for a positional."""
+    for flag in (word.partition("=")[0] for word in arguments if word.startswith("--") and word != "--"):
+        with suppress(argparse.ArgumentError):  # It is known already.
+            _add_option(parser, flag, argparse.SUPPRESS)
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    command = next(iter(arguments), None)
     parser = argparse.ArgumentParser(
         prog="monai-shapes",
         description="Shape-aware 2D medical image segmentation.",
@@ -138,6 +146,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     measure.set_defaults(run=_measure)
     if command in OPTION_MODELS:
         _add_options(commands.choices[command], command)
+    _accept_any_option(train, arguments)
 
     download = commands.add_parser("download", help="fetch a public data set from its publisher")
     download.add_argument("name", metavar="NAME", help="busi, kvasir, isic or jsrt")
@@ -172,14 +181,11 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = _parser(next(iter(arguments), None))
-    args, others = parser.parse_known_args(arguments)
-    if others and args.run is not _train:
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    args = _parser(arguments).parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     try:
-        args.run(args, others) if others else args.run(args)
+        args.run(args)
     except (InputError, OSError, CalledProcessError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
