@@ -1,6 +1,6 @@
 """Draw the picture of the conformal warp in the docs.
 
-python scripts/draw_warp.py docs/images/conformal_warp.png
+python -m scripts.draw_warp docs/images/conformal_warp.png
 """
 
 import argparse
