@@ -183,3 +183,13 @@ def test_a_table_gives_the_spacing_of_volumes_that_state_none(tmp_path):
         open_dataset(tmp_path)
     table.write_text("image,mask,spacing,spacing_z\nv0.nii,m0.nii,0.5,2\nv1.nii,m1.nii,0.5,2\n")
     assert open_dataset(tmp_path).cases[0].spacing == (2, 0.5, 0.5)
+
+
+def test_a_seg_is_also_the_mask_of_a_single_image(tmp_path):
+    for index in range(2):
+        (file,) = save_series(
+            tmp_path / "images", tissue(blob(index), index)[3:4], patient=f"p{index}", cosines=OBLIQUE
+        )
+        masks = {"liver": blob(index)[3:4], "spleen": blob(index)[3:4, ::-1]}
+        save_seg(tmp_path / "masks" / f"c{index}.dcm", [file.rename(file.with_stem(f"c{index}"))], masks)
+    np.testing.assert_array_equal(masks_of(open_dataset(tmp_path), 1)["spleen"], masks["spleen"][0])

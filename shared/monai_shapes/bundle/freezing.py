@@ -39,7 +39,7 @@ def freeze(bundle: Path, parser: ConfigParser) -> None:
     names = [f"channel {index}" for index in range(plan.channels)]
     names = (
         {1: ["grey"], 3: ["red", "green", "blue"]}.get(plan.channels, names)
-        if plan.channel_files == 1
+        if plan.channel_files == 1 and not (plan.neighbours or plan.contrasts)
         else names
     )
     ports, shape = (

@@ -22,7 +22,8 @@ def lhmcf_pictures(network: LHMCFNet, images: Tensor) -> dict[str, Figure]:
     features = network.backbone(images)
     level_sets = torch.stack([resize_like(phi, images) for phi in network.evolve(features)], dim=1)
     mu = torch.stack([resize_like(stage.mu(features[:1]), images)[0] for stage in network.stages])
-    pixels, level_sets, mu = (x.float().cpu() for x in (images.movedim(1, -1), level_sets, mu))
+    shown = images if images.shape[1] == 3 else images[:, [images.shape[1] // 2]]
+    pixels, level_sets, mu = (x.float().cpu() for x in (shown.movedim(1, -1), level_sets, mu))
     return {
         "Contour by stage": _contours_by_stage(pixels.numpy(), level_sets.numpy()),
         "Curvature weight": _curvature_weights(mu.numpy(), level_sets[0, :-1].numpy()),

@@ -55,7 +55,8 @@ def draw_contours(network: SPGNet, images: Tensor) -> Figure:
     figure = Figure(figsize=(3 * len(images), 3), layout="constrained")
     row = figure.subplots(1, len(images), squeeze=False)[0]
     for axes, image, contours in zip(row, images, network.contours(images), strict=True):
-        axes.imshow(image.movedim(0, -1).numpy(force=True), cmap="gray", vmin=0, vmax=1, extent=(0, 1, 1, 0))
+        shown = image.movedim(0, -1) if len(image) == 3 else image[len(image) // 2]
+        axes.imshow(shown.numpy(force=True), cmap="gray", vmin=0, vmax=1, extent=(0, 1, 1, 0))
         axes.set_axis_off()
         for structure, contour in enumerate(contours):
             _outline(axes, contour, f"C{structure}", marker=".", markersize=3)

@@ -1,4 +1,4 @@
-"""DICOM SEG and RTSTRUCT: named segments, laid on a volume by their place in space."""
+"""DICOM SEG and RTSTRUCT: named segments, laid on an image by their place in space."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -27,14 +27,13 @@ OFF_THE_SLICE = 0.3  # of the distance between slices
 
 
 def apply_annotations(listing: Listing, images: Mapping[Path, ImageFacts]) -> None:
-    """Replace each such file of a stack by its segments. In a structure's own column, they are merged."""
+    """Replace each such file by its segments. In a structure's own column, they are merged."""
     segments: dict[Path, dict[int, str]] = {}
     for entry in listing.entries:
-        is_stack = entry.image in images and images[entry.image].stack
-        for sources in entry.masks.values() if is_stack else ():
+        for sources in entry.masks.values() if entry.image in images else ():
             for file in [source for source in sources if isinstance(source, Path)]:
                 try:
-                    segments |= {file: _segments(file)} if _is_annotation(file) else {}
+                    segments |= {file: segment_names(file)} if is_annotation(file) else {}
                 except InputError as error:
                     listing.problems.append(str(error))
                     sources.remove(file)
@@ -63,12 +62,11 @@ def apply_annotations(listing: Listing, images: Mapping[Path, ImageFacts]) -> No
         if columns == [UNNAMED] and (twice := [name for name, count in sources_of.items() if count > 1]):
             both = " and ".join(file.name for name, file, _ in own if name == twice[0])
             listing.problems.append(f"{entry.image}: it has several masks of {twice[0]}, {both}; keep one")
-        entry.masks = {
-            UNNAMED: [
-                Drawing(f, listing.classes[name][0], None, [(partial(_paint, f, n), True)])
-                for name, f, n in own
-            ]
-        }
+        entry.masks = {UNNAMED: [segment_drawing(f, n, listing.classes[name][0]) for name, f, n in own]}
+
+
+def segment_drawing(path: Path, number: int, value: int) -> Drawing:
+    return Drawing(path, value, None, [(partial(_paint, path, number), True)])
 
 
 def referenced_series(path: Path) -> tuple[set[str], set[str]]:
@@ -101,12 +99,12 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read: {error}") from error
 
 
-def _is_annotation(path: Path) -> bool:
+def is_annotation(path: Path) -> bool:
     is_dicom = DECODERS.get(image_suffix(path.name), read_dicom) is read_dicom
     return is_dicom and path.is_file() and header_of(path).modality in ANNOTATIONS
 
 
-def _segments(path: Path) -> dict[int, str]:
+def segment_names(path: Path) -> dict[int, str]:
     """The names by number. A label map's 0 is its background."""
     with _naming(path):
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
@@ -125,9 +123,10 @@ def _dataset(path: Path, changed: int) -> pydicom.Dataset:
 
 
 def _paint(path: Path, number: int, canvas: np.ndarray, image: FileFacts, ink: bool) -> None:
+    slices = canvas if canvas.ndim == 3 else canvas[None]
     try:
         header = _dataset(path, path.stat().st_ctime_ns)
-        (_paint_frames if header.Modality == "SEG" else _paint_contours)(header, number, canvas, image)
+        (_paint_frames if header.Modality == "SEG" else _paint_contours)(header, number, slices, image)
     except ValueError:
         raise
     except Exception as error:  # on a damaged file, pydicom raises nearly every kind
@@ -146,7 +145,9 @@ def _paint_frames(header: pydicom.Dataset, number: int, canvas: np.ndarray, imag
             continue
         if not image.corners:  # A loop's frames lie nowhere, and go by their numbers.
             source = group(header, "DerivationImageSequence", frame).SourceImageSequence[0]
-            canvas[int(source.ReferencedFrameNumber) - 1] |= region
+            if region.shape != canvas.shape[1:]:
+                raise ValueError("its size differs from the image's")
+            canvas[int(source.ReferencedFrameNumber) - 1 if len(canvas) > 1 else 0] |= region
             continue
         affine = frame_geometry(header, frame, pixel_spacing(header, frame) or (1, 1)).affine
         ends = np.array([[0, 0, 0, 1], [header.Columns, 0, 0, 1], [0, header.Rows, 0, 1]]) @ affine.T

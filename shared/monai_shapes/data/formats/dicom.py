@@ -44,6 +44,8 @@ def _read_frames(path: Path) -> list[Scan]:
     if "Rows" not in header or not any(f"{kind}PixelData" in header for kind in ("", "Float", "DoubleFloat")):
         raise ValueError("it is truncated, or not a DICOM file that holds an image")
     size, count = (header.Columns, header.Rows), int(header.get("NumberOfFrames") or 1)
+    if header.get("Modality") == "SEG" and count > 1:
+        raise ValueError("it is a DICOM SEG, which is read together with the series that it refers to")
     require_bearable(size)
     require_bearable((*size, count))
     common = Scan(

@@ -30,14 +30,22 @@ def write_dicom_seg(masks: Mapping[str, np.ndarray], scan: Scan, path: Path) -> 
         raise InputError(f"{scan.source}: a DICOM SEG cannot tell apart files at one position; write masks")
     order = np.argsort([frame for _, frame in scan.frames], kind="stable")  # as one file stores its frames
     sources = [pydicom.dcmread(file, force=True, stop_before_pixels=True) for file in files]
+    for source in sources:
+        for name in MAY_BE_EMPTY:
+            source.setdefault(name)
+        if source.get("ImagePositionPatient") and not source.get("SliceThickness"):  # A SEG must state one.
+            source.SliceThickness = f"{scan.spacing[0] if scan.spacing and scan.stack else 1:g}"
     pixels = np.empty((len(order), *scan.shape[-2:], len(masks)), bool)
     for index, mask in enumerate(masks.values()):
         pixels[..., index] = mask.reshape(pixels.shape[:3])[order]
     try:
         write = _of_loop if scan.stack == LOOP else _segmentation
-        write(sources, pixels, list(masks)).save_as(path)
+        segmentation = write(sources, pixels, list(masks))
     except (AttributeError, KeyError, ValueError) as error:
         raise InputError(f"{scan.source}: its header does not allow a DICOM SEG: {error}") from error
+    if "FrameOfReferenceUID" not in segmentation:
+        segmentation.setdefault("PatientOrientation", sources[0].get("PatientOrientation"))
+    segmentation.save_as(path)
 
 
 def _segmentation(sources: list[pydicom.Dataset], pixels: np.ndarray, names: list[str]) -> pydicom.Dataset:
@@ -45,9 +53,6 @@ def _segmentation(sources: list[pydicom.Dataset], pixels: np.ndarray, names: lis
     import highdicom  # It needs pydicom 3, which MONAI Label cannot have.
     from pydicom.sr.codedict import codes
 
-    for source in sources:
-        for name in MAY_BE_EMPTY:
-            source.setdefault(name)
     algorithm = highdicom.AlgorithmIdentificationSequence(
         MAKER, codes.DCM.ArtificialIntelligence, __version__
     )
@@ -80,8 +85,11 @@ def _of_loop(sources: list[pydicom.Dataset], pixels: np.ndarray, names: list[str
     """highdicom tells frames apart by their place alone. So it describes one, and the others follow that."""
     sources[0].NumberOfFrames = 1
     sources[0].setdefault("SharedFunctionalGroupsSequence", [pydicom.Dataset()])
+    sources[0].SharedFunctionalGroupsSequence[0].setdefault("PixelMeasuresSequence", [pydicom.Dataset()])
     del sources[0].get("PerFrameFunctionalGroupsSequence", [])[1:]
     segmentation, groups = _segmentation(sources, np.ones_like(pixels[:1]), names), []
+    if not (shared := segmentation.SharedFunctionalGroupsSequence[0]).PixelMeasuresSequence[0]:
+        del shared.PixelMeasuresSequence
     for first, frame in product(segmentation.PerFrameFunctionalGroupsSequence, range(len(pixels))):
         groups.append(own := deepcopy(first))
         own.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = frame + 1

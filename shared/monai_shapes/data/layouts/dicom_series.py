@@ -13,6 +13,8 @@ from ..store import in_threads
 from .listing import Entry, Listing
 from .names import stem_key
 
+NO_IMAGES = (*ANNOTATIONS, "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG")  # modalities
+
 
 def dicom_headers(images: Sequence[Path]) -> list[Header]:
     folders = list(dict.fromkeys(image.parent for image in filter(_is_dicom, images)))
@@ -42,11 +44,11 @@ def annotated_series(root: Path, headers: Sequence[Header]) -> Listing | None:
     if not (annotations := [header.path for header in headers if header.modality in ANNOTATIONS]):
         return None
     listing, by_path = Listing("DICOM", root), {header.path: header for header in headers}
-    stacks = {
-        h.path: [h.path] for h in headers if h.frames > 1 and h.modality not in (*ANNOTATIONS, "RTDOSE")
-    }
+    stacks: dict[Path, list[Path]] = {}
     for folder in {path.parent for path in by_path}:
         stacks |= series_in(folder)
+    slices = {file for files in stacks.values() for file in files}
+    stacks |= {h.path: [h.path] for h in headers if h.path not in slices and h.modality not in NO_IMAGES}
     by_uid, masks = defaultdict(list), defaultdict(list)
     for image, files in sorted(stacks.items()):
         by_uid[by_path[files[0]].series].append(image)

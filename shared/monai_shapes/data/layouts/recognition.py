@@ -11,7 +11,6 @@ from ..exports.class_masks import apply_class_tables, pascal_voc
 from ..exports.finding import exported
 from ..exports.label_studio import BRUSH_FILE
 from ..formats.reading import image_suffix, is_recording, source_files
-from ..formats.series import ANNOTATIONS
 from ..formats.video import VIDEO_SUFFIXES
 from ..masks.drawings import Drawing
 from ..pairing.folders import LEDGER, pair, paired_files, several_data_sets
@@ -20,7 +19,7 @@ from ..pairing.roles import folder_role, tell_apart
 from .case_table import LAYOUT as TABLE
 from .case_table import case_table, case_table_file
 from .dataset_json import DECATHLON, apply_description, decathlon, decathlon_file, nnunet
-from .dicom_series import annotated_series, dicom_headers, may_be_series, with_series
+from .dicom_series import NO_IMAGES, annotated_series, dicom_headers, may_be_series, with_series
 from .listing import Listing
 from .names import IMAGE_WORDS, MASK_WORDS, common_folder, part_of, relative
 from .published import busi, isic, jsrt, kvasir
@@ -87,7 +86,7 @@ def images_to_predict(folder: Path, *, series: bool) -> list[Path]:
     files = images_in(folder)
     if series:
         headers = dicom_headers(files)
-        annotations = {header.path for header in headers if header.modality in ANNOTATIONS}
+        annotations = {header.path for header in headers if header.modality in NO_IMAGES}
         files = [file for file in with_series(files, headers) if file not in annotations]
         if folder in files:  # The folder is a series itself.
             return [folder, *(f for f in files if f.parent != folder and f != folder and f.is_dir())]

@@ -69,11 +69,15 @@ def sides_of(corners: np.ndarray) -> np.ndarray:
 
 
 def grid_to_space(image: FileFacts) -> np.ndarray:
-    """The matrix from a volume's slice, row and column to RAS in mm. Raises ValueError with the cause."""
+    """The matrix from an image's slice, row and column to RAS in mm. Raises ValueError with the cause."""
     if not image.corners:
         raise ValueError("the image's file does not say where it lies in space")
     matrix, corners = np.eye(4), np.array(image.corners)
-    matrix[:3] = np.column_stack([sides_of(corners).T / (np.array(image.shape) - 1), corners[0, 0, 0]])
+    steps = sides_of(corners) / (np.array(image.shape)[:, None] - 1)
+    if len(steps) == 2:  # A 2D image is one slice, 1 mm thick.
+        normal = np.cross(*steps)
+        steps = np.vstack([normal / np.linalg.norm(normal), steps])
+    matrix[:3] = np.column_stack([*steps, corners.reshape(-1, 3)[0]])
     return matrix
 
 

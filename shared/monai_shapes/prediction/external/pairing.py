@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ...data.cases import Case, LabelledData, MaskFile
-from ...data.formats.reading import channel_paths
+from ...data.exports.dicom_annotations import is_annotation, segment_drawing, segment_names
+from ...data.formats.reading import source_files
 from ...data.layouts.names import TEST, part_of, relative, stem
 from ...data.masks.alignment import mask_orientation
+from ...data.masks.drawings import inspect_drawings
 from ...data.masks.labels import BACKGROUND, IGNORE, Declared, parse_labels, structure_name
 from ...data.masks.outlines import OUTLINE
 from ...data.masks.rules import UNNAMED, LabelMap, Meaning
@@ -32,7 +34,7 @@ class OtherMasks:
     def find(self, data: LabelledData) -> tuple[Found, Found]:
         """Those of the data's cases, and those of its test part."""
         cases = [*data.cases, *(data.test.cases if data.test else ())]
-        images = {path.resolve() for case in cases for path in channel_paths(case.image, data.channel_files)}
+        images = {path.resolve() for case in cases for path in source_files(case.image, data.channel_files)}
         truth = {mask.path.resolve() for case in cases for mask in case.masks}
         paths = [
             path
@@ -57,6 +59,8 @@ class OtherMasks:
 
     def as_data(self, found: Found, data: LabelledData, wanted: Collection[str]) -> LabelledData:
         """The data with these masks in place of its own, for the `wanted` cases. A missing mask is empty."""
+        if (paths := files_of(found)) and all(map(is_annotation, paths)):
+            return _with_segments(found, data, wanted)
         labels = parse_labels(self.labels) if self.labels else None
         meanings, masks, problems = {}, defaultdict(list), []
         for column, by_case in found.items():
@@ -117,6 +121,28 @@ def missing_masks(found: Found, structures: list[str], cases: Collection[str]) -
     if UNNAMED in found:
         return [case for case in cases if case not in found[UNNAMED]]
     return [f"{name}/{case}" for name in structures for case in cases if case not in found.get(name, ())]
+
+
+def _with_segments(found: Found, data: LabelledData, wanted: Collection[str]) -> LabelledData:
+    """DICOM SEG and RTSTRUCT files name their structures. A lone structure may have any name."""
+    values, drawn, problems = {name: value for value, name in enumerate(data.structures, 1)}, [], []
+    for case in (case for case in data.cases if case.name in wanted):
+        for path in (path for by_case in found.values() for path in by_case.get(case.name, ())):
+            names = segment_names(path)
+            names = dict.fromkeys(names, data.structures[0]) if len(names) == len(values) == 1 else names
+            if values.keys().isdisjoint(names.values()):
+                problems.append(f"{path}: it has {some(names.values())}; the data has {some(values)}")
+            drawn += [
+                (case, segment_drawing(path, n, values[name])) for n, name in names.items() if name in values
+            ]
+    drawings = [(drawing, case.image, case.facts) for case, drawing in drawn]
+    facts, masks = inspect_drawings(drawings, files_of(found), problems), defaultdict(list)
+    refuse(problems, "These masks do not fit the data:")
+    for case, drawing in drawn:
+        masks[case.name].append(MaskFile(drawing.path, UNNAMED, facts[drawing], drawing=drawing))
+    cases = [replace(case, masks=tuple(masks[case.name])) for case in data.cases]
+    meaning = LabelMap({name: (value,) for name, value in values.items()})
+    return replace(data, cases=cases, meanings={UNNAMED: meaning}, filled=())
 
 
 def _laid_on(case: Case, file: MaskFile) -> MaskFile:
