@@ -3,7 +3,7 @@ imports: [$import monai_shapes]
 {{ options("dataset_dir", output_dir="predictions") }}
 {{ options("spacing") }}
 {{ options("ensemble", "flip_averaging", "largest_piece", "fill_holes", "save_probabilities", "save_contours") }}
-{{ options("batch_size", device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
+{{ options("batch_size", "engine", device="$monai_shapes.default_device()", bundle_root="$monai_shapes.bundle_folder()") }}
 
 # Training fixes these, the plan and the network in the bundle that it writes.
 channels: 1

@@ -75,6 +75,7 @@ def __dir__() -> list[str]:
 
 # Importing MONAI starts MLflow's telemetry. This keeps it off, unless the user has chosen otherwise.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime's starts when it is imported.
 if "mlflow" in sys.modules:
     import_module("mlflow.telemetry").set_telemetry_client()
 

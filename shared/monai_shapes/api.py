@@ -13,13 +13,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from .bundle.checks import refuse_mistakes
-from .bundle.config import Config
 from .bundle.export import opened_bundle
-from .bundle.options import InferenceOptions
 from .commands.train import train
-from .errors import InputError, unwrapped
-from .prediction.configured import configured_evaluator
+from .errors import unwrapped
+from .prediction.configured import fastest_evaluator, inference_config, without_images
 from .prediction.predictor import Predictor
 from .run_folder.run import read_summary
 from .tables import read_table
@@ -57,11 +54,7 @@ def cross_validate(
 def load(bundle: str | os.PathLike, **options: Any) -> Predictor:
     """A run folder, a bundle or its zip, with any options of inference. It runs on this package's code."""
     with _own_random_state(), unwrapped(), opened_bundle(Path(bundle)) as folder:
-        config = Config.read(folder / "configs" / "inference.yaml").with_options(options)
-        if "structures" not in config.content:
-            raise InputError(f"{bundle} does not segment images.")
-        refuse_mistakes(config, InferenceOptions)
-        return configured_evaluator(config).predictor()
+        return fastest_evaluator(without_images(inference_config(folder, options))).predictor()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ fill_holes: false # Fill each structure's holes
 save_probabilities: false # Also write <case>.npy: float16, rows first, native size
 save_contours: false # spgnet only: also write <case>.json, from the first fold's network
 batch_size: 8 # Images or tiles at a time
+engine: auto # onnx or pytorch; auto takes ONNX Runtime on a CPU once the bundle is exported
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 bundle_root: $monai_shapes.bundle_folder() # The bundle's folder
 

@@ -16,8 +16,9 @@ from .options import Options, check_values
 from .values import is_derived
 
 
-def refuse_mistakes(config: Config, model: type[Options]) -> None:
-    known = Config.read(config.file).content
+def refuse_mistakes(config: Config, model: type[Options], *, also: Iterable[str] = ()) -> None:
+    """`also` names options that the file need not have."""
+    known = dict.fromkeys(also) | Config.read(config.file).content
     _refuse_unknown_ids(config, config.content, known)
     literals = {name: value for name, value in config.content.items() if not is_derived(value)}
     check_values(model, literals)

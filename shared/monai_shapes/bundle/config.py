@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..files import read_json
 from .export import PACKAGE
 from .options import TEXT
-from .values import as_meant, is_derived
+from .values import as_meant, is_derived, unrespelled
 
 OWN_SCRIPTS = re.compile(r"(?<![\w./])scripts(?=\.|$)")
 
@@ -98,11 +98,6 @@ def bundle_folder() -> Path:
     """The folder of the bundle that is running. MONAI's own default is the current directory."""
     workflow = _running_workflow()
     return workflow.config_root_path.resolve().parent if workflow else Path()
-
-
-def unrespelled(value: Any) -> Any:
-    """Text that has been through MONAI's parser, with its `#` back."""
-    return value.replace("::", "#") if isinstance(value, str) and not is_derived(value) else value
 
 
 def _running_workflow() -> ConfigWorkflow | None:

@@ -196,6 +196,9 @@ class SpacingOptions(Options):
 class InferenceOptions(SpacingOptions, PredictionOptions, FolderOptions):
     save_probabilities: bool = option(False, "Also write <case>.npy: float16, rows first, native size")
     save_contours: bool = option(False, "spgnet only: also write <case>.json, from the first fold's network")
+    engine: Literal["auto", "onnx", "pytorch"] = option(
+        "auto", "onnx or pytorch; auto takes ONNX Runtime on a CPU once the bundle is exported"
+    )
 
 
 class MeasureOptions(SpacingOptions):

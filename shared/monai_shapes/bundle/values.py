@@ -22,6 +22,11 @@ def is_derived(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(("$", "@"))
 
 
+def unrespelled(value: Any) -> Any:
+    """Text that has been through MONAI's parser, with its `#` back."""
+    return value.replace("::", "#") if isinstance(value, str) and not is_derived(value) else value
+
+
 def as_meant(name: str, value: Any) -> Any:
     """`--x false` and YAML's `1e-3` arrive as strings, and a path may be any object."""
     if value is None or name in NAMES or is_derived(value):

@@ -16,6 +16,7 @@ from ..version import __version__
 OPTION_MODELS = {
     "check": "CheckOptions",
     "train": "TrainingOptions",
+    "predict": "InferenceOptions",
     "score": "ScoreOptions",
     "measure": "MeasureOptions",
 }
@@ -48,6 +49,12 @@ def _train(args: argparse.Namespace) -> None:
     logging.getLogger("ignite").setLevel(logging.CRITICAL)
     typed = {"dataset_dir": "None"} | _options(args)
     train(bundle=typed.pop("bundle"), **{name: parse_text(name, text) for name, text in typed.items()})
+
+
+def _predict(args: argparse.Namespace) -> None:
+    from .predict import predict
+
+    predict(vars(args).pop("bundle"), **_typed_options(args))
 
 
 def _download(args: argparse.Namespace) -> None:
@@ -136,6 +143,11 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     train.add_argument("--bundle", default="conformal_unet", help="a built-in bundle's name, or a bundle")
     train.set_defaults(run=_train)
 
+    predict = commands.add_parser("predict", help="write masks and measurements", allow_abbrev=False)
+    predict.add_argument("bundle", metavar="BUNDLE", help="a run folder, a bundle or its zip")
+    predict.add_argument("dataset_dir", metavar="IMAGES", help="a folder of images, or one image")
+    predict.set_defaults(run=_predict)
+
     score = commands.add_parser("score", help="score another tool's masks, as a run that compare takes")
     score.add_argument("predictions", metavar="PREDICTIONS", help="masks that are named after their images")
     score.add_argument("dataset_dir", metavar="DATA", help="the images and their true masks")
@@ -146,7 +158,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     measure.set_defaults(run=_measure)
     if command in OPTION_MODELS:
         _add_options(commands.choices[command], command)
-    _accept_any_option(train, arguments)
+    for open_ended in (train, predict):
+        _accept_any_option(open_ended, arguments)
 
     download = commands.add_parser("download", help="fetch a public data set from its publisher")
     download.add_argument("name", metavar="NAME", help="busi, kvasir, isic or jsrt")

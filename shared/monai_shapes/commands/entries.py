@@ -3,6 +3,7 @@
 from ..bundle.checks import refuse_mistakes
 from ..bundle.options import InferenceOptions
 from ..label.retraining import is_in_place, train_in_place
+from ..prediction.configured import fastest_evaluator
 from ..training.cross_validation import CrossValidation
 from ..training.evaluation import evaluate
 from ..training.signature.training import train_signature_network
@@ -20,7 +21,7 @@ def run_training() -> None:
 def run_inference() -> None:
     with bundle_command("inference.yaml") as config:
         refuse_mistakes(config, InferenceOptions)
-        config.build("evaluator").run()
+        fastest_evaluator(config).run()
 
 
 def run_evaluation() -> None:

@@ -78,9 +78,18 @@ def remembered(topic: str, key: str, compute: Callable[[], Any]) -> Any:
         return read_json(path)
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_THREADS)
+    return min(core_count(), MAX_THREADS)
+
+
+def compute_threads() -> int:
+    """For networks: every core, unless OMP_NUM_THREADS limits PyTorch to fewer."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(core_count(), int(limit) or 1) if limit.isdecimal() else core_count()
 
 
 def in_threads(

@@ -1,28 +1,30 @@
 """The Predictor that a bundle's `inference.yaml` describes."""
 
+import logging
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from monai.data import Dataset
-from monai.inferers import Inferer
 from monai.transforms import Compose
-from torch import nn
 
-from ..bundle.config import Config, unrespelled
-from ..bundle.weights import weight_files
+from ..bundle.checks import refuse_mistakes
+from ..bundle.config import Config
+from ..bundle.options import InferenceOptions
+from ..bundle.plain import CustomConfigError
 from ..data.formats.scan import Scan
 from ..errors import InputError
 from ..transforms.native import LabelMapd, LoadScand, NativeMasksd
-from .folder import predict_folder
+from .folder import Evaluator
+from .onnx.evaluator import onnx_evaluator
+from .onnx.exporting import ExportError, export_models
 from .predictor import Predictor
-from .spacing import given_spacing
 from .torch_engine import TorchEngine, load_networks
-from .trust.calibration import Calibration
-from .writer import PredictionWriter
+
+logger = logging.getLogger(__name__)
+
+FILES_WORTH_AN_EXPORT = 1000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -40,24 +42,8 @@ class TransformingPredictor(Predictor):
         return np.asarray(self.postprocessing(item)["masks"], bool)
 
 
-@dataclass(kw_only=True)
-class FolderEvaluator:
-    """The config's `evaluator`. `run` predicts the `dataset`'s files with the bundle's weights."""
-
-    device: str
-    dataset: Dataset
-    batch_size: int
-    network: nn.Module
-    bundle_root: Path
-    ensemble: bool
-    inferer: Inferer
-    postprocessing: Compose
-    writer: PredictionWriter
-    spacing: Any = None
-
-    @cached_property
-    def files(self) -> list[Path]:
-        return weight_files(Path(self.bundle_root), ensemble=self.ensemble)
+class FolderEvaluator(Evaluator):
+    """On PyTorch, with MONAI's components."""
 
     def predictor(self) -> Predictor:
         before, after = self.dataset.transform.flatten().transforms, self.postprocessing.transforms
@@ -65,38 +51,49 @@ class FolderEvaluator:
             raise InputError(
                 "The first transform of `preprocessing` must be LoadScand, which holds the plan."
             )
-        if self.writer.save_contours and (loading.plan.scale or not hasattr(self.network, "contours")):
-            raise InputError(
-                "`save_contours` needs a network that draws one, SPGNet, trained on whole images."
-            )
-        parts: dict[str, Any] = {
-            "engine": TorchEngine(
-                load_networks(self.network, self.files, self.device), self.inferer, self.device
-            ),
-            "plan": loading.plan,
-            "structures": self.writer.structures,
-            "with_contours": self.writer.save_contours,
-            "batch_size": self.batch_size,
-            "spacing_of": given_spacing(unrespelled(self.spacing)),
-            "calibration": Calibration.read(Path(self.bundle_root)),
-        }
+        self.require_contours(loading.plan, hasattr(self.network, "contours"))
+        engine = TorchEngine(load_networks(self.network, self.files, self.device), self.inferer, self.device)
+        parts = self.parts(loading.plan) | {"engine": engine}
         if [type(step) for step in (*before, *after)] == [LoadScand, NativeMasksd, LabelMapd]:
             return Predictor(**parts, **after[0].cleaning)
         return TransformingPredictor(
             **parts, preprocessing=Compose(before), postprocessing=self.postprocessing
         )
 
-    def run(self) -> None:
-        predictor, images = (
-            self.predictor(),
-            {item["case"]: Path(item["image"]) for item in self.dataset.data},
-        )
-        if not images:
-            raise InputError("Name a folder of images, or one image, with `--dataset_dir`.")
-        predict_folder(predictor, images, self.writer)
+
+def inference_config(bundle: Path, options: dict[str, Any]) -> Config:
+    """A segmentation bundle's, with a caller's options, checked."""
+    config = Config.read(bundle / "configs" / "inference.yaml").with_options(options)
+    if "structures" not in config.content:
+        raise InputError(f"{bundle} does not segment images.")
+    refuse_mistakes(config, InferenceOptions, also=["engine"])
+    return config.updated({"bundle_root": config.given("bundle_root") or config.bundle})
+
+
+def fastest_evaluator(config: Config) -> Evaluator:
+    """On the config's `engine`. `auto` is ONNX Runtime on a CPU, if the export is there or repays itself."""
+    engine = config.given("engine") or "auto"
+    device = config.given("device") or ("cpu" if engine == "onnx" else config.build("device"))
+    if torch.device(device).type != "cpu" and engine == "onnx":
+        raise InputError(f"The `onnx` engine runs on the CPU. Leave out `engine` to predict on {device}.")
+    if torch.device(device).type == "cpu" and engine != "pytorch":
+        try:
+            evaluator = onnx_evaluator(config.content, config.bundle)
+            if engine == "onnx" or len(evaluator.dataset.data) >= FILES_WORTH_AN_EXPORT:
+                export_models(evaluator.models)
+            if evaluator.is_exported():
+                return evaluator
+        except (CustomConfigError, ExportError) as reason:
+            level = logging.WARNING if engine == "onnx" else logging.INFO
+            logger.log(level, "This bundle predicts with PyTorch, because %s.", reason)
+    return config.build("evaluator")
+
+
+def without_images(config: Config) -> Config:
+    root = config.given("bundle_root") or config.bundle
+    return config.updated({"dataset_dir": None, "output_dir": root, "bundle_root": root})
 
 
 def configured_evaluator(config: Config) -> FolderEvaluator:
-    """The bundle's evaluator, with no images of its own to predict."""
-    root = config.given("bundle_root") or config.bundle
-    return config.updated({"dataset_dir": None, "output_dir": root, "bundle_root": root}).build("evaluator")
+    """The bundle's evaluator on PyTorch, with no images of its own to predict."""
+    return without_images(config).build("evaluator")

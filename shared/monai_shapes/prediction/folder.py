@@ -1,15 +1,75 @@
 """Masks for a folder of images."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from ..bundle.values import unrespelled
+from ..bundle.weights import weight_files
 from ..data.dataset import find_images
+from ..data.plan import Plan
 from ..errors import InputError
 from ..outputs import OutputFolder
 from .predictor import Predictor
+from .spacing import given_spacing
+from .trust.calibration import Calibration
 from .writer import PredictionWriter
+
+
+@dataclass(kw_only=True)
+class Evaluator(ABC):
+    """A config's `evaluator`, on either engine. `run` predicts the `dataset`'s files with the bundle."""
+
+    device: str
+    dataset: Any
+    batch_size: int
+    network: Any
+    bundle_root: Path
+    ensemble: bool
+    inferer: Any
+    postprocessing: Any
+    writer: PredictionWriter
+    spacing: Any = None
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return weight_files(Path(self.bundle_root), ensemble=self.ensemble)
+
+    @abstractmethod
+    def predictor(self) -> Predictor: ...
+
+    def run(self) -> None:
+        predictor = self.predictor()
+        images = {item["case"]: Path(item["image"]) for item in self.dataset.data}
+        if not images:
+            raise InputError("Name a folder of images, or one image, with `--dataset_dir`.")
+        predict_folder(predictor, images, self.writer)
+
+    def parts(self, plan: Plan) -> dict[str, Any]:
+        """The Predictor's arguments that depend on neither the engine nor the transforms."""
+        return {
+            "plan": plan,
+            "structures": self.writer.structures,
+            "with_contours": self.writer.save_contours,
+            "batch_size": self.batch_size,
+            "spacing_of": given_spacing(unrespelled(self.spacing)),
+            "calibration": Calibration.read(Path(self.bundle_root)),
+        }
+
+    def require_contours(self, plan: Plan, network_draws_them: bool) -> None:
+        if self.writer.save_contours and (plan.scale or not network_draws_them):
+            raise InputError(
+                "`save_contours` needs a network that draws one, SPGNet, trained on whole images."
+            )
+
+
+def require_mirroring(flip_averaging: bool, mirror: bool) -> None:
+    if flip_averaging and not mirror:
+        raise InputError("`flip_averaging` needs a model trained with `mirror`, which is off for this data.")
 
 
 def image_datalist(

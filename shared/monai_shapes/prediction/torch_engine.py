@@ -12,8 +12,8 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from ..data.plan import Plan
-from ..errors import InputError
 from ..networks.tensors import load_weights
+from .folder import require_mirroring
 from .predictor import Predictor
 
 
@@ -47,10 +47,7 @@ class ProbabilityInferer(Inferer):
     def __init__(
         self, *, flip_averaging: bool = False, mirror: bool = True, plan: Plan | None = None
     ) -> None:
-        if flip_averaging and not mirror:
-            raise InputError(
-                "`flip_averaging` needs a model trained with `mirror`, which is off for this data."
-            )
+        require_mirroring(flip_averaging, mirror)
         self.flip_averaging, self.plan = flip_averaging, plan
 
     def __call__(self, inputs: Tensor, network: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:

@@ -1,0 +1,1 @@
+"""Predicting on ONNX Runtime. Only `exporting` imports PyTorch."""
