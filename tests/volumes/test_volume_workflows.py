@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import chdir
 
 import nibabel
 import numpy as np
@@ -32,9 +33,11 @@ from tests.volumes.makers import (
 
 
 def train(data, folder, **options):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        return monai_shapes.cross_validate(data, output_dir=folder / "run", **TINY | {"fold": 0} | options)
+    options = TINY | {"fold": 0} | options
+    if options.get("bundle") == "spgnet":  # Its network is its own.
+        options = {name: value for name, value in options.items() if name not in ("encoder", "lr")}
+    with chdir(folder):
+        return monai_shapes.cross_validate(data, output_dir=folder / "run", **options)
 
 
 @pytest.fixture(scope="module")

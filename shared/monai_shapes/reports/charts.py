@@ -76,9 +76,9 @@ def score_charts(present: pd.DataFrame, *, distance: str, distance_title: str) -
         _dots(size, rows["true_pixels"], rows["dice"], colour)
         for rows, colour in zip(structures, colours, strict=True)
     ]
-    dice.set(title="Dice", xlabel="Dice", ylabel="Images")
-    far.set(title="Boundary error", xlabel=distance_title, ylabel="Images")
-    size.set(title="Dice against object size", xlabel="True area (pixels)", xscale="log", ylim=(-0.03, 1.03))
+    dice.set(title="Dice", xlabel="Dice", ylabel="Masks")
+    far.set(title="Boundary error", xlabel=distance_title, ylabel="Masks")
+    size.set(title="Dice against object size", xlabel="True size (pixels)", xscale="log", ylim=(-0.03, 1.03))
     decades = np.log10(present["true_pixels"])
     size.set_xlim(10 ** np.floor(decades.min() - 0.01), 10 ** np.ceil(decades.max() + 0.01))
     size.xaxis.set_major_formatter(EngFormatter(sep=""))

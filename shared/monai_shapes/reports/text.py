@@ -86,3 +86,9 @@ def markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     return re.sub(r"(?<![^\s(])-(?=\d)", "$-$", printable(text).translate(str.maketrans(_LATEX)))
+
+
+def case_noun(data: dict) -> str:
+    """What a case is called, from a run's description of its data."""
+    stacks = data.get("stacks") or ["image"]
+    return "case" if stacks[1:] else stacks[0]

@@ -40,6 +40,8 @@ def describe_data(data: LabelledData, notes: list[str]) -> dict[str, Any]:
         "spacings": digest([case.spacing and [f"{mm:.5g}" for mm in case.spacing] for case in data.cases]),
         "is_ct": data.is_ct,
         "cases": len(data.cases),
+        "stacks": sorted({case.facts.stack for case in data.cases if case.facts.stack}),
+        "scored_by_frame": sum(case.frames is not None for case in data.cases),
         "structures": list(data.structures),
         "channels": data.channels,
         "notes": [*data.notes, *notes],

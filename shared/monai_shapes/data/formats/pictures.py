@@ -47,13 +47,23 @@ def read_picture(path: Path) -> Scan:
         ):
             pixels = imagecodecs.jpeg8_decode(raw)  # faster than Pillow, but blind to truncation
         elif picture.mode == "P":
-            indices, pixels = np.asarray(picture), np.asarray(picture.convert("RGBA"))
+            pixels = _colours(picture, indices := np.asarray(picture))
         elif picture.mode == "CMYK":
             pixels = np.asarray(picture.convert("RGB"))
         else:
             pixels = np.asarray(picture.convert("L") if picture.mode == "1" else picture)
         orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
     return _assemble(pixels, orientation, lossy=lossy, indices=indices)
+
+
+def _colours(picture: Image.Image, indices: np.ndarray) -> np.ndarray:
+    """A palette picture's pixels, in no more channels than its palette needs."""
+    swatch = picture.crop((0, 0, 256, 1))
+    swatch.putdata(range(256))
+    table = np.asarray(swatch.convert("RGBA"))[0]
+    is_grey = (table[:, :3] == table[:, :1]).all()
+    channels = ([0] if is_grey else [0, 1, 2]) + [3] * int(picture.has_transparency_data)
+    return np.ascontiguousarray(table[:, channels])[indices]
 
 
 def read_tiff(path: Path) -> Scan:

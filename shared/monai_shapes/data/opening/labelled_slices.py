@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..cases import Case, MaskFile
 from ..formats.scan import LOOP
-from ..formats.slicing import Frames
+from ..formats.slicing import AXIAL, Frames, Slicing
 from ..layouts.listing import Listing
 from .questions import BACKGROUND_SLICES, UNLABELLED, Answers, option, question, some
 
@@ -108,13 +108,15 @@ def _mask_of(case: Case) -> Path:
 
 
 def _drawn(case: Case) -> Frames:
-    """The slices with a mask, along the axis on which most of them stand alone."""
+    """The slices with a mask, along the axis on which most of them stand alone, or else as acquired."""
     along = [
         Frames(axis, tuple(sorted({index for mask in case.masks for index in mask.facts.drawn[axis]})))
         for axis in range(1 if case.facts.stack == LOOP else 3)
     ]
     gapped = max(along, key=_lone_share)
-    return gapped if _lone_share(gapped) >= LONE_SHARE else along[0]
+    return (
+        gapped if _lone_share(gapped) >= LONE_SHARE else along[Slicing.of(*case.dimensions, AXIAL).axis or 0]
+    )
 
 
 def _lone_share(drawn: Frames) -> float:

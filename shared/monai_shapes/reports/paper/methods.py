@@ -10,7 +10,7 @@ import pandas as pd
 from ...run_folder.records import OTHER_MASKS
 from ..statistics import RESAMPLES
 from ..summary import warning_notes
-from ..text import counted, listing, markdown_text
+from ..text import case_noun, counted, listing, markdown_text
 
 REFERENCES = {
     "monai": "Cardoso et al. MONAI: an open-source framework for deep learning in healthcare. "
@@ -81,7 +81,7 @@ class Methods:
     def _data(self) -> Iterator[str]:
         data, split, folds = self.run["data"], self.settings.get("split"), self.splits["fold"]
         source = f"{data['name']}{self._cite(data.get('layout'))}"
-        images, structures = counted(data["cases"], "image"), listing(data["structures"])
+        images, structures = counted(data["cases"], case_noun(data)), listing(data["structures"])
         yield f"The data were {images} from {source}, with masks of {structures}."
         if not self.run["scores"]:
             yield "One model was trained on them all, and was not scored."
@@ -117,7 +117,10 @@ class Methods:
     def _training(self) -> Iterator[str]:
         settings, plan = self.settings, self.run["plan"]
         grid = " × ".join(map(str, plan["grid"]))
-        view = f"tiles of {grid} pixels" if plan.get("scale") else f"whole images resized to {grid} pixels"
+        parts = {"volume": "slices", "loop": "frames"}.get(plan.get("stack"), "images")
+        view = f"tiles of {grid} pixels" if plan.get("scale") else f"whole {parts} resized to {grid} pixels"
+        if neighbours := plan.get("neighbours"):
+            view += f", with {counted(neighbours, 'neighbouring slice')} on each side as further channels"
         yield f"The network was {self._network()}, and saw {view}."
         cases = f" on about {few} of the training images" if (few := settings.get("train_cases")) else ""
         epochs = counted(self._setting("train#trainer#max_epochs", "epochs"), "epoch")
@@ -169,12 +172,17 @@ class Methods:
 
     def _scoring(self) -> Iterator[str]:
         if self.run["scores"]:
-            scored = "held-out image" if "epochs" in self.settings else "image"
+            data = self.run["data"]
+            scored = f"held-out {case_noun(data)}" if "epochs" in self.settings else case_noun(data)
             yield (
                 f"Each {scored} that holds the structure was scored at native size, and a missed object "
                 f"counted with a Dice of 0. The 95% intervals come from {RESAMPLES:,} bootstrap resamples of "
                 "whole groups."
             )
+            if by_frame := data.get("scored_by_frame"):
+                yield f"For {counted(by_frame, 'case')}, overlap was pooled over the labelled frames or slices."
+            if "volume" in data.get("stacks", ()) and by_frame < data["cases"]:
+                yield "Fully labelled volumes were scored in 3D."
         if self.has_agreement:
             yield (
                 "Lengths were measured on sub-pixel outlines, and compared with those of the true masks by "

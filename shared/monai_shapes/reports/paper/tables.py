@@ -14,7 +14,7 @@ from ..text import BLANK, Table, number
 
 HEADLINE = ("dice", "iou", "sensitivity", "precision", "cl_dice")
 ABOUT_SCORES = (
-    "Scores are per image, at native size; a missed object counts. Intervals are from a bootstrap over "
+    "Scores are per case, at native size; a missed object counts. Intervals are from a bootstrap over "
     "groups. SD is that of the folds' means. Brackets hold the quartiles."
 )
 ABOUT_AGREEMENT = (

@@ -18,7 +18,7 @@ from ..overlay import STRUCTURE_COLOURS
 from ..paper import Results
 from ..paper.tables import ABOUT_AGREEMENT, ABOUT_SCORES, agreement_text, score_text
 from ..summary import ALL, MEAN, caveats, main_distance, measure_title, warning_notes
-from ..text import number
+from ..text import case_noun, number
 from . import tables
 from .failures import failures
 
@@ -47,6 +47,7 @@ def report_page(results: Results) -> str:
         page,
         name=results.run.name,
         run=summary,
+        noun=case_noun(summary["data"]),
         is_external=summary["bundle"] == OTHER_MASKS,
         folds=list(folders),
         split=_about_split(results.run.splits),

@@ -122,8 +122,8 @@ def case_lists(scores: pd.DataFrame) -> dict[str, Table]:
     faults = scores[scores["shape_fault"] == 1].sort_values("dice")
     shape = {"pieces": "Pieces", "true_pieces": "True pieces", "holes": "Holes", "true_holes": "True holes"}
     return {
-        "Missed objects": _case_list(missed, {"true_pixels": "True area (pixels)"}),
-        "False alarms": _case_list(alarms, {"predicted_pixels": "Predicted area (pixels)"}),
+        "Missed objects": _case_list(missed, {"true_pixels": "True size (pixels)"}),
+        "False alarms": _case_list(alarms, {"predicted_pixels": "Predicted size (pixels)"}),
         "Shape faults": _case_list(faults, {"dice": "Dice"} | shape),
     }
 
