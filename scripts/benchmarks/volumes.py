@@ -78,7 +78,7 @@ def write_cases(folder: Path, write: Callable, size: int, count: int) -> Path:
 
 
 def measured(home: Path, *arguments: object) -> tuple[float, float]:
-    """A command's CPU seconds, and its peak gigabytes without those of mapped files, which the system frees."""
+    """A command's CPU seconds, and its peak gigabytes apart from mapped files, which the system can drop."""
     with (home / "log").open("w") as log:
         process, peak = psutil.Popen([CLI, *map(str, arguments)], cwd=home, stdout=log, stderr=log), 0
         while process.status() != psutil.STATUS_ZOMBIE:

@@ -64,6 +64,8 @@ def find_patients(listing: Listing, facts: Sequence[ImageFacts], group_by: str |
             "DICOM's study UIDs", studies, "DICOM's study UIDs put {images} images in {groups} groups."
         )
     if not listing.published:
+        if all(name.endswith("_0000") for name in names):  # nnU-Net's first channel
+            names = [name.removesuffix("_0000") for name in names]
         if all(map(UPLOAD_PREFIX.match, names)):
             names = [UPLOAD_PREFIX.sub("", name) for name in names]
         told_apart |= _guess(
