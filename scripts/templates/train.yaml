@@ -28,7 +28,7 @@ epochs: >-
 {{ options("shape_weight", "shape_share") }}
 
 {{ options(device="$monai_shapes.default_device()") }}
-{{ options("precision", "upload_pictures", "in_place", bundle_root="$monai_shapes.bundle_folder()") }}
+{{ options("precision", "workers", "upload_pictures", "in_place", bundle_root="$monai_shapes.bundle_folder()") }}
 
 data:
   _target_: monai_shapes.open_dataset

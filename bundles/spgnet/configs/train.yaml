@@ -57,6 +57,7 @@ shape_share: null # In place of shape_weight: the shape loss's share of the grad
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 precision: auto # Of training; auto takes bfloat16 where it is native and suits the network
+workers: null # How many folds train at a time
 upload_pictures: false # Send pictures, file names and the model to a remote MLflow server
 in_place: null # Train once on a datalist, and update this bundle
 bundle_root: $monai_shapes.bundle_folder() # The bundle's folder

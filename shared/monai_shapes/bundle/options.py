@@ -179,6 +179,14 @@ class TrainingOptions(DeviceOptions, SplitOptions):
     precision: Literal["auto", "float32", "bfloat16"] = option(
         "auto", "Of training; auto takes bfloat16 where it is native and suits the network", incidental=True
     )
+    workers: int | None = option(
+        None,
+        "How many folds train at a time",
+        otherwise="one for each GPU, or 2 on a CPU",
+        private=True,
+        incidental=True,
+        ge=1,
+    )
     upload_pictures: bool = option(
         False, "Send pictures, file names and the model to a remote MLflow server", incidental=True
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -195,6 +196,7 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     args = _parser(arguments).parse_args(arguments)
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch reads it as it loads; see `cpu_threads`.
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     try:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from ignite.engine import Engine, Events
 from monai.inferers import Inferer
@@ -97,7 +96,7 @@ class SignatureWriter:
             self.rows.append({"case": case, "shape": shape, "mean_modulus": modulus})
 
     def _write_table(self) -> None:
-        self.folder.merge_table(self.table, table := pd.DataFrame(self.rows), replacing=table[["case"]])
+        self.folder.merge_table(self.table, self.rows, replacing=[{"case": row["case"]} for row in self.rows])
         print(f"Wrote {len(self.rows)} signatures: {self.table}")
 
 

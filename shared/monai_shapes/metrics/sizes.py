@@ -1,10 +1,9 @@
 """One image's rows of measurements.csv and objects.csv."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ..data.formats.slicing import AXIAL, Frames, Slicing
 from ..geometry.measurements import (
@@ -16,6 +15,10 @@ from ..geometry.measurements import (
     whole_mask,
     whole_volume,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 Row = dict[str, Any]
 OBJECT_COLUMNS = ("structure", "object", "unit", *MEASUREMENTS, "x", "y")
@@ -77,6 +80,8 @@ def measured_axis(shape: Sequence[int], spacing: Sequence[float] | None, axes: s
     return Slicing.of(shape, spacing, axes, AXIAL).axis or 0
 
 
-def object_table(rows: list[Row], *identity: str) -> pd.DataFrame:
+def object_table(rows: list[Row], *identity: str) -> "pd.DataFrame":
     """It has columns even where nothing was found."""
+    import pandas as pd
+
     return pd.DataFrame(rows, columns=None if rows else [*identity, *OBJECT_COLUMNS])

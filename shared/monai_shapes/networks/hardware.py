@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,7 +14,10 @@ import torch.distributed as dist
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
+from ..data.store import core_count
+
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+PARALLEL_ELEMENTS = 2**17  # PyTorch fills a smaller tensor on one thread.
 
 
 def default_device() -> str:
@@ -32,6 +36,33 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for parameter in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(parameter, 2**30)
+
+
+@contextmanager
+def cpu_threads(count: int) -> Iterator[None]:
+    """PyTorch on this many threads, which sleep when they have no work.
+
+    Spinning threads make two trainings on the same cores ten times as slow. OMP_WAIT_POLICY stops that, but
+    is read when PyTorch loads. If it was not set, idle teams of threads are kept here, because GNU OpenMP
+    also stops spinning when it manages more threads than there are cores.
+    """
+    before, done = torch.get_num_threads(), threading.Event()
+
+    def keep_a_team() -> None:
+        torch.ones(PARALLEL_ELEMENTS)
+        done.wait()
+
+    if count != before:
+        torch.set_num_threads(count)
+    if count > 1 and "OMP_WAIT_POLICY" not in os.environ:
+        for _ in range(core_count() // (count - 1)):
+            threading.Thread(target=keep_a_team, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        if count != before:
+            torch.set_num_threads(before)
 
 
 def training_precision(network: Any, device: str | torch.device, precision: str = "auto") -> str:

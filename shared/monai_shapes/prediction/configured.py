@@ -1,6 +1,7 @@
 """The Predictor that a bundle's `inference.yaml` describes."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,13 @@ def fastest_evaluator(config: Config) -> Evaluator:
             level = logging.WARNING if engine == "onnx" else logging.INFO
             logger.log(level, "This bundle predicts with PyTorch, because %s.", reason)
     return config.build("evaluator")
+
+
+def prepare_onnx(bundle: Path) -> None:
+    """Export now, so that the first prediction is fast. If that fails, `predict` will say why."""
+    with suppress(CustomConfigError, ExportError, InputError, OSError):
+        config = without_images(Config.read(bundle / "configs" / "inference.yaml"))
+        export_models(onnx_evaluator(config.content, bundle).models)
 
 
 def without_images(config: Config) -> Config:

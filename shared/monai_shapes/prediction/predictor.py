@@ -2,16 +2,15 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from ..data.formats.reading import read_scan, scan_of_array
 from ..data.formats.scan import Scan
@@ -25,6 +24,12 @@ from .tiles import blend_tiles
 from .trust.appearance import appearance_of
 from .trust.calibration import Calibration
 from .trust.expected_dice import confidence_in
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+OVERLAPPED_BYTES = 2**25
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -83,12 +88,14 @@ class Prediction:
         return Sizes(self.masks, self.scan.spacing, axes=self.scan.axes, frames=frames)
 
     @property
-    def measurements(self) -> pd.DataFrame:
+    def measurements(self) -> "pd.DataFrame":
         """A row for each structure, and for each frame of a loop, as in measurements.csv."""
+        import pandas as pd
+
         return pd.DataFrame(self.sizes.rows())
 
     @property
-    def objects(self) -> pd.DataFrame:
+    def objects(self) -> "pd.DataFrame":
         """A row for each connected component, as in objects.csv."""
         return object_table(self.sizes.object_rows())
 
@@ -172,16 +179,28 @@ class Predictor:
                 return error
 
         size = self.batch_size if self.plan.scale is None and not self.plan.stack else 1
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
         with ThreadPoolExecutor(thread_count()) as pool:
-            for start in range(0, len(items), size):
-                loaded = list(pool.map(load, batch := items[start : start + size]))
-                votes = iter(self.votes([each[1] for each in loaded if isinstance(each, tuple)]))
-                yield from pool.map(
+            ahead: Iterable[Any] | None = None
+            behind: Iterable[Result | InputError] = ()
+            for batch, following in pairwise([*batches, []]):
+                loaded = list(ahead or pool.map(load, batch))
+                readable = [each for each in loaded if isinstance(each, tuple)]
+                # While the engine runs, the next batch is read and the last one finished, if they are small.
+                is_small = sum(scan.pixels.nbytes for scan, _ in readable) <= OVERLAPPED_BYTES
+                ahead = pool.map(load, following) if is_small else None
+                votes = iter(self.votes([view for _, view in readable]))
+                yield from behind
+                behind = pool.map(
                     finish,
                     batch,
                     loaded,
                     [next(votes) if isinstance(each, tuple) else None for each in loaded],
                 )
+                del loaded, readable, votes
+                if not is_small:
+                    yield from behind
+            yield from behind
 
     def read(self, path: str | os.PathLike) -> Scan:
         file = Path(path).expanduser()

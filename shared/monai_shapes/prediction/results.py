@@ -1,12 +1,13 @@
 """A folder of results by case, which many commands may fill, and where no case replaces another."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 
-import pandas as pd
 from filelock import FileLock
 
 from ..data.formats.reading import source_files
@@ -16,7 +17,7 @@ from ..data.store import digest, in_threads
 from ..errors import InputError
 from ..files import read_json, write_json
 from ..outputs import OutputFolder, file_digest
-from ..tables import read_table, write_table
+from ..tables import Row, read_rows, write_rows
 
 logger = logging.getLogger(__name__)
 
@@ -54,21 +55,38 @@ class ResultsFolder(OutputFolder):
         return named
 
     def merge_table(
-        self, path: Path, rows: pd.DataFrame, *, replacing: pd.DataFrame, ascending: Mapping[str, bool] = {}
+        self,
+        path: Path,
+        rows: Sequence[Row],
+        *,
+        replacing: Sequence[Row],
+        ascending: Mapping[str, bool] = {},
+        columns: Sequence[str] = (),
     ) -> None:
-        """`rows` replace those that match a row of `replacing`, whose columns break ties in the order."""
-        keys = list(replacing)
+        """`rows` replace those that match a row of `replacing`, whose columns break ties in the order.
+
+        `ascending` names numeric columns, whose blanks come last. `columns` are those of an empty table.
+        """
+        names = itemgetter(*replacing[0])
+        replaced = set(map(names, replacing))
         with self._lock():
-            if path.exists():
-                old = read_table(path)
-                kept = old[~pd.MultiIndex.from_frame(old[keys]).isin(pd.MultiIndex.from_frame(replacing))]
-                rows = pd.concat([part for part in (rows, kept) if len(part)] or [rows])
-            order = {**ascending, **dict.fromkeys(keys, True)}
+            rows = [
+                *rows,
+                *(row for row in (read_rows(path) if path.exists() else ()) if names(row) not in replaced),
+            ]
+            rows.sort(
+                key=lambda row: ([_rank(row.get(name), up) for name, up in ascending.items()], names(row))
+            )
             with self.writing(path) as partial:
-                write_table(rows.sort_values(list(order), ascending=list(order.values())), partial)
+                write_rows(rows, partial, columns=columns)
 
     def _lock(self) -> FileLock:
         return FileLock(self.root / ".monai-shapes.lock")
+
+
+def _rank(cell: object, ascending: bool) -> float:
+    number = math.nan if cell in ("", None) else float(str(cell))
+    return math.inf if math.isnan(number) else number if ascending else -number
 
 
 def _source(image: Path, channel_files: int) -> str | None:

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..data.formats.dicom_seg import write_dicom_seg
 from ..data.formats.scan import LOOP
 from ..data.formats.writing import mask_suffix, write_mask
 from ..files import write_json
 from ..metrics.regions import count_pieces_and_holes
-from ..metrics.sizes import Row, object_table
+from ..metrics.sizes import OBJECT_COLUMNS, Row
 from .predictor import Prediction
 from .results import ResultsFolder
 
@@ -73,11 +72,12 @@ class PredictionWriter:
 
     def write_tables(self) -> None:
         """Rows of other images predicted into this folder stay."""
-        if not (review := pd.DataFrame(self.rows[self.review])).empty:
-            merge = functools.partial(self.output.merge_table, replacing=review[["case", "structure"]])
+        if review := self.rows[self.review]:
+            names = [{"case": row["case"], "structure": row["structure"]} for row in review]
+            merge = functools.partial(self.output.merge_table, replacing=names)
             merge(self.review, review, ascending=REVIEW_ORDER)
-            merge(self.measurements, pd.DataFrame(self.rows[self.measurements]))
-            merge(self.objects, object_table(self.rows[self.objects], "case"))
+            merge(self.measurements, self.rows[self.measurements])
+            merge(self.objects, self.rows[self.objects], columns=["case", *OBJECT_COLUMNS])
 
     def remarks(self) -> list[str]:
         unlike = {row["case"] for row in self.rows[self.review] if row["unlike_training"] == 1}

@@ -26,6 +26,10 @@ CONTENTS = (
 )
 
 
+class FoldTakenError(InputError):
+    pass
+
+
 def read_summary(run_dir: Path) -> dict[str, Any]:
     path = run_dir / "summary.json"
     if not path.is_file():
@@ -90,7 +94,7 @@ class Run:
         try:
             held = self.lock(f"fold_{fold}").acquire(blocking=False)
         except Timeout as error:
-            raise InputError(f"Another process is training fold {fold} in {self.folder}.") from error
+            raise FoldTakenError(f"Another process is training fold {fold} in {self.folder}.") from error
         with held:
             remove_leftovers(self.fold_folder(fold))
             yield
@@ -109,6 +113,10 @@ class Run:
     def finished_folds(self) -> list[int | str]:
         names = [path.parent.name.removeprefix("fold_") for path in self.folder.glob("fold_*/finished.json")]
         return [*sorted(int(name) if name.isdigit() else name for name in names)]
+
+    def minutes(self) -> float:
+        """That its finished folds took, added up."""
+        return sum(read_json(path)["minutes"] or 0 for path in self.folder.glob("fold_*/finished.json"))
 
     def joined(self, name: str) -> pd.DataFrame:
         """A table of each finished fold, as one. Earlier releases wrote fewer, so it may lack folds."""

@@ -1,7 +1,9 @@
 """Cross-validation, from the config to the run folder."""
 
 import logging
+import math
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -24,15 +26,23 @@ from ..data.plan import Plan
 from ..errors import InputError
 from ..files import atomic_path
 from ..metrics.signature_distance import signature_distance
-from ..networks.hardware import process_group, rank, training_precision, wait_for_others
+from ..networks.hardware import (
+    cpu_threads,
+    process_group,
+    rank,
+    training_precision,
+    wait_for_others,
+    world_size,
+)
 from ..networks.segmenter import Segmenter
 from ..networks.tensors import portable_weights, save_tensors
+from ..prediction.configured import prepare_onnx
 from ..prediction.predictor import Predictor
 from ..prediction.torch_engine import ProbabilityInferer, TorchEngine
 from ..reports.publishing import publish
 from ..reports.summary import closing_table, closing_text
 from ..run_folder.records import describe_data, new_record
-from ..run_folder.run import Run, read_summary
+from ..run_folder.run import FoldTakenError, Run, read_summary
 from ..version import FORMAT_VERSION
 from .batches import held_out_rows, training_rows
 from .evaluation import TEST_FOLDER, score_bundle
@@ -41,8 +51,11 @@ from .recipe import settled, shape_notes
 from .scoring import Scoring
 from .tracking import Tracker, tracking_uri
 from .trained_bundle import write_trained_bundle
+from .workers import thread_shares, worker_devices, workers
 
 logger = logging.getLogger(__name__)
+
+MINUTES_WORTH_AN_EXPORT = 5  # of training. After less, the first `predict` exports.
 
 
 class CrossValidation:
@@ -66,7 +79,7 @@ class CrossValidation:
         self.is_scored = self.folds != ["none"]
         if self.is_scored:
             self._refuse_leak()
-        self.splits = self._splits()
+        self.splits, self.at_once = self._splits(), 1
         for fold in self.every_fold:
             training_rows(self.splits, fold, cases=self.config.given("train_cases"))  # It may refuse.
 
@@ -77,21 +90,48 @@ class CrossValidation:
         with process_group(torch.device(self.option("device"))):
             if rank() > 0:
                 for fold in self.folds:
-                    self._train_fold(fold)
+                    self._train_fold(fold, self.option("device"), torch.get_num_threads())
                 return
             self._claim()
             # The locator's one search must not meet the imports of the tracker's thread.
             self.config.locator.get_component_module_name("")
             with Tracker(self.run, self.folds, upload_pictures=self.option("upload_pictures")):
-                for fold in self.folds:
-                    with self.run.holding(fold):
-                        self._train_fold(fold)
+                self._train_folds()
                 with self.run.lock():
                     summary = publish(self.run)
                     write_trained_bundle(self.run, summary, self.given, self.parser)
                     on_test_part = self._score_test_part()
         print(f"\n{closing_text(summary)}\n{on_test_part}")
         print(f"Report: {self.run.folder / 'report.html'}\nBundle: {self.run.folder / 'bundle'}")
+        if self.run.finished_folds() == self.every_fold and self.run.minutes() >= MINUTES_WORTH_AN_EXPORT:
+            prepare_onnx(self.run.folder / "bundle")
+
+    def train_free_folds(self, device: str, threads: dict[int | str, int]) -> None:
+        """Those that nobody else has taken."""
+        for fold, count in threads.items():
+            with suppress(FoldTakenError), self.run.holding(fold):
+                if fold not in self.run.finished_folds():
+                    self._train_fold(fold, device, count)
+
+    def _train_folds(self) -> None:
+        devices = [self.option("device")]
+        if world_size() == 1:
+            pixels = self.option("batch_size") * math.prod(self.plan.grid)
+            devices = worker_devices(self.given, devices[0], folds=len(self.folds), batch_pixels=pixels)
+        shares = thread_shares(torch.get_num_threads(), folds=len(self.folds), workers=len(devices))
+        threads, finished = dict(zip(self.folds, shares, strict=True)), self.run.finished_folds()
+        for fold in self.folds:
+            with self.run.holding(fold):  # It refuses a second command for the same fold.
+                if fold in finished:
+                    logger.info("Fold %s is finished already.", fold)
+        if others := devices[1 : len(set(self.folds).difference(finished))]:
+            self.at_once = 1 + len(others)
+            logger.info("%d folds train at a time. The progress bar follows one of them.", self.at_once)
+            with workers(self.given, others, threads):
+                self.train_free_folds(devices[0], threads)
+        for fold in self.folds:
+            with self.run.holding(fold):
+                self._train_fold(fold, devices[0], threads[fold])
 
     def _splits(self) -> pd.DataFrame:
         """A run that an earlier release began keeps its folds, though this one may find other groups."""
@@ -123,18 +163,20 @@ class CrossValidation:
         for note in notes:
             logger.warning(note)
 
-    def _train_fold(self, fold: int | str) -> None:
+    def _train_fold(self, fold: int | str, device: str, threads: int) -> None:
         wait_for_others()
-        if fold in (finished := self.run.finished_folds()):
-            logger.info("Fold %s is finished already.", fold)
-            return
+        if fold not in self.run.finished_folds():
+            with cpu_threads(threads):
+                self._train_and_score(fold, device)
+
+    def _train_and_score(self, fold: int | str, device: str) -> None:
         started, folder = time.perf_counter(), self.run.fold_folder(fold)
         is_scored = bool(held_out_rows(self.splits, fold))
-        values: dict[str, Any] = {"fold": fold, "splits": self.splits}
+        values: dict[str, Any] = {"fold": fold, "splits": self.splits, "device": device}
         if self.source or (folder / "checkpoint.pt").exists():
             values["pretrained"] = False
         parser = (self.config if is_scored else without_validation(self.config)).updated(values).parser()
-        left = len(set(self.folds).difference(finished))
+        left = math.ceil(len(set(self.folds).difference(self.run.finished_folds())) / self.at_once)
         training = FoldTraining(parser, folder, title=f"Fold {fold}", folds_left=left)
         earlier_seconds = training.resume()
         training.run()
@@ -145,7 +187,7 @@ class CrossValidation:
             self.run.finish(
                 fold,
                 minutes=(earlier_seconds + time.perf_counter() - started) / 60,
-                device=str(device := self.option("device")),
+                device=str(device),
                 precision=training_precision(
                     training.network, device, self.config.given("precision") or "auto"
                 ),
@@ -160,7 +202,7 @@ class CrossValidation:
     @torch.no_grad()
     def _score(self, parser: ConfigParser, fold: int) -> None:
         network, held_out = (parser.get_parsed_content(id) for id in ("network_def", "validate#dataset"))
-        engine = TorchEngine([network.eval()], self.inferer, self.option("device"))
+        engine = TorchEngine([network.eval()], self.inferer, parser.get_parsed_content("device"))
         examples = engine.images(
             torch.stack([held_out[i]["image"] for i in range(min(4, len(held_out)))]).numpy()
         )
@@ -191,6 +233,12 @@ class CrossValidation:
                 notes=leak_notes(self.data, self.splits),
             )
         return f"\nOn the data's own test part ({folder}):\n{closing_table(read_summary(folder)['scores'])}\n"
+
+
+def work(content: dict[str, Any], file: Path, device: str, threads: dict[int | str, int]) -> None:
+    """What a worker does, in a run that its command has claimed."""
+    with process_group(torch.device(device)):
+        CrossValidation(Config(content, file).updated({"device": device})).train_free_folds(device, threads)
 
 
 def _readout(name: str, images: Tensor, network: Segmenter) -> Tensor:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import pydicom
-from skimage.draw import polygon
 
 from ...errors import InputError
 from ..formats.dicom import frame_geometry, group, pixel_spacing, read_dicom
@@ -22,6 +21,10 @@ from ..masks.alignment import grid_to_space
 from ..masks.drawings import Drawing
 from ..masks.labels import structure_name
 from ..masks.rules import UNNAMED
+
+if TYPE_CHECKING:
+    import pydicom
+
 
 OFF_THE_SLICE = 0.3  # of the distance between slices
 
@@ -73,6 +76,8 @@ def apply_annotations(listing: Listing, images: Mapping[Path, ImageFacts]) -> No
 
 def referenced_series(path: Path) -> tuple[set[str], set[str]]:
     """The UIDs of the series, and of the images in them, on which a SEG or an RTSTRUCT was drawn."""
+    import pydicom
+
     with _naming(path):
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
         studies = [
@@ -108,6 +113,8 @@ def _is_annotation(path: Path) -> bool:
 
 def _segments(path: Path) -> dict[int, str]:
     """The names by number. A label map's 0 is its background."""
+    import pydicom
+
     with _naming(path):
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
         if header.Modality == "SEG":
@@ -120,7 +127,9 @@ def _segments(path: Path) -> dict[int, str]:
 
 
 @lru_cache(maxsize=4)
-def _dataset(path: Path, changed: int) -> pydicom.Dataset:
+def _dataset(path: Path, changed: int) -> "pydicom.Dataset":
+    import pydicom
+
     return pydicom.dcmread(path, force=True)
 
 
@@ -134,7 +143,7 @@ def _paint(path: Path, number: int, canvas: np.ndarray, image: FileFacts, ink: b
         raise ValueError(f"it is damaged: {error}") from error
 
 
-def _paint_frames(header: pydicom.Dataset, number: int, canvas: np.ndarray, image: FileFacts) -> None:
+def _paint_frames(header: "pydicom.Dataset", number: int, canvas: np.ndarray, image: FileFacts) -> None:
     is_map, level = header.SegmentationType == "LABELMAP", header.get("MaximumFractionalValue", 0) / 2
     for frame, pixels in enumerate(header.pixel_array.reshape(-1, header.Rows, header.Columns)):
         if (
@@ -158,8 +167,10 @@ def _paint_frames(header: pydicom.Dataset, number: int, canvas: np.ndarray, imag
         target |= placed.view(bool)
 
 
-def _paint_contours(header: pydicom.Dataset, number: int, canvas: np.ndarray, image: FileFacts) -> None:
+def _paint_contours(header: "pydicom.Dataset", number: int, canvas: np.ndarray, image: FileFacts) -> None:
     """A pixel is inside if its centre is. A contour within another is a hole."""
+    from skimage.draw import polygon
+
     items = [item for item in header.ROIContourSequence if item.ReferencedROINumber == number]
     for contour in (contour for item in items for contour in item.get("ContourSequence", ())):
         points = np.array(contour.ContourData, float).reshape(-1, 3)

@@ -4,18 +4,18 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import imagecodecs
 import numpy as np
-import pydicom
 
 from .pictures import invert
 from .scan import LPS_TO_RAS, Geometry, Scan, require_bearable
 from .stacking import stacked
 
-PYDICOM_2 = pydicom.__version__.startswith("2.")
-processing = pydicom.pixel_data_handlers if PYDICOM_2 else pydicom.pixels
-split_frames = getattr(pydicom.encaps, "generate_pixel_data_frame" if PYDICOM_2 else "generate_frames")
+if TYPE_CHECKING:
+    import pydicom
+
 
 PATIENT_ID, STUDY_UID = 0x00100020, 0x0020000D
 TIMES = ("FrameTime", "FrameTimeVector", "CineRate")
@@ -40,6 +40,8 @@ def read_series(paths: Sequence[Path]) -> Scan:
 
 
 def _read_frames(path: Path) -> list[Scan]:
+    import pydicom
+
     header = pydicom.dcmread(path, force=True, defer_size="1 MB")
     if "Rows" not in header or not any(f"{kind}PixelData" in header for kind in ("", "Float", "DoubleFloat")):
         raise ValueError("it is truncated, or not a DICOM file that holds an image")
@@ -70,21 +72,35 @@ def _read_frames(path: Path) -> list[Scan]:
     return scans
 
 
-def _stored_frames(header: pydicom.Dataset, count: int) -> np.ndarray:
+def _is_pydicom_2() -> bool:
+    import pydicom
+
+    return pydicom.__version__.startswith("2.")
+
+
+def _stored_frames(header: "pydicom.Dataset", count: int) -> np.ndarray:
+    import pydicom
+
     if "TransferSyntaxUID" not in header.file_meta:
         header.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     if header.file_meta.TransferSyntaxUID == pydicom.uid.JPEGExtended12Bit and header.BitsStored > 8:
         # GDCM and Pillow cannot.
+        split_frames = getattr(
+            pydicom.encaps, "generate_pixel_data_frame" if _is_pydicom_2() else "generate_frames"
+        )
         return np.stack([imagecodecs.jpeg8_decode(frame) for frame in split_frames(header.PixelData)])
     return header.pixel_array if count > 1 else header.pixel_array[None]
 
 
-def _displayed(stored: np.ndarray, header: pydicom.Dataset, frame: int) -> tuple[np.ndarray, float | None]:
+def _displayed(stored: np.ndarray, header: "pydicom.Dataset", frame: int) -> tuple[np.ndarray, float | None]:
     """The modality's values, and only then MONOCHROME1's inversion, with the value that it subtracts from."""
+    import pydicom
+
+    processing = pydicom.pixel_data_handlers if _is_pydicom_2() else pydicom.pixels
     photometric = header.PhotometricInterpretation
     if photometric == "PALETTE COLOR":
         return processing.apply_color_lut(stored, header)[..., :3], None
-    if PYDICOM_2 and photometric in ("YBR_FULL", "YBR_FULL_422"):  # later versions convert by themselves
+    if _is_pydicom_2() and photometric in ("YBR_FULL", "YBR_FULL_422"):  # later versions convert it
         return processing.convert_color_space(stored, photometric, "RGB"), None
     if stored.ndim == 3:
         return stored, None
@@ -98,7 +114,7 @@ def _displayed(stored: np.ndarray, header: pydicom.Dataset, frame: int) -> tuple
     return top - values, float(top)
 
 
-def _padding(stored: np.ndarray, header: pydicom.Dataset) -> np.ndarray | None:
+def _padding(stored: np.ndarray, header: "pydicom.Dataset") -> np.ndarray | None:
     value = header.get("PixelPaddingValue")
     if not isinstance(value, int) or stored.ndim == 3:
         return None
@@ -109,7 +125,7 @@ def _padding(stored: np.ndarray, header: pydicom.Dataset) -> np.ndarray | None:
     return padding if padding.any() and not padding.all() else None
 
 
-def group(header: pydicom.Dataset, name: str, frame: int) -> pydicom.Dataset:
+def group(header: "pydicom.Dataset", name: str, frame: int) -> "pydicom.Dataset":
     """Where a set of attributes lives: a functional group in enhanced DICOM, otherwise the header itself."""
     for groups, item in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
         if header.get(groups) and header[groups][item].get(name):
@@ -117,7 +133,7 @@ def group(header: pydicom.Dataset, name: str, frame: int) -> pydicom.Dataset:
     return header
 
 
-def pixel_spacing(header: pydicom.Dataset, frame: int) -> tuple[float, float] | None:
+def pixel_spacing(header: "pydicom.Dataset", frame: int) -> tuple[float, float] | None:
     """In the patient, from the first tag that holds a usable one."""
     regions = {
         (10 * abs(region.PhysicalDeltaY), 10 * abs(region.PhysicalDeltaX))
@@ -142,7 +158,7 @@ def pixel_spacing(header: pydicom.Dataset, frame: int) -> tuple[float, float] | 
     return None
 
 
-def frame_geometry(header: pydicom.Dataset, frame: int, spacing: tuple[float, float]) -> Geometry:
+def frame_geometry(header: "pydicom.Dataset", frame: int, spacing: tuple[float, float]) -> Geometry:
     cosines = group(header, "PlaneOrientationSequence", frame).get("ImageOrientationPatient")
     position = group(header, "PlanePositionSequence", frame).get("ImagePositionPatient")
     oriented = bool(cosines and any(cosines))
@@ -158,11 +174,11 @@ def frame_geometry(header: pydicom.Dataset, frame: int, spacing: tuple[float, fl
     )
 
 
-def _is_timed(header: pydicom.Dataset) -> bool:
+def _is_timed(header: "pydicom.Dataset") -> bool:
     return any(header.get(name) is not None for name in TIMES)
 
 
-def _hashed(header: pydicom.Dataset, tag: int) -> str | None:
+def _hashed(header: "pydicom.Dataset", tag: int) -> str | None:
     # The raw bytes: pydicom logs a value that it finds invalid while converting it.
     element = header.get_item(tag)
     identifier = element.value.strip(b" \0") if element is not None and element.value else b""

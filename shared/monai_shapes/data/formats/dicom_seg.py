@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from copy import deepcopy
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pydicom
 
 from ...errors import InputError
 from ...version import __version__
 from .scan import LOOP, Scan
+
+if TYPE_CHECKING:
+    import pydicom
+
 
 MAKER = "monai-shapes"
 SERIES_NUMBER = 300  # after a scanner's own
@@ -23,6 +27,8 @@ MAY_BE_EMPTY = (
 
 def write_dicom_seg(masks: Mapping[str, np.ndarray], scan: Scan, path: Path) -> None:
     """One binary segment for each structure. Like its source, the file names the patient."""
+    import pydicom
+
     files = list(dict(scan.frames))
     if not files:
         raise InputError(f"{scan.source}: it is not DICOM, so a DICOM SEG cannot refer to it")
@@ -40,7 +46,9 @@ def write_dicom_seg(masks: Mapping[str, np.ndarray], scan: Scan, path: Path) -> 
         raise InputError(f"{scan.source}: its header does not allow a DICOM SEG: {error}") from error
 
 
-def _segmentation(sources: list[pydicom.Dataset], pixels: np.ndarray, names: list[str]) -> pydicom.Dataset:
+def _segmentation(
+    sources: "list[pydicom.Dataset]", pixels: np.ndarray, names: list[str]
+) -> "pydicom.Dataset":
     """`pixels` is `(frames, H, W, structures)`."""
     import highdicom  # It needs pydicom 3, which MONAI Label cannot have.
     from pydicom.sr.codedict import codes
@@ -76,8 +84,10 @@ def _segmentation(sources: list[pydicom.Dataset], pixels: np.ndarray, names: lis
     )
 
 
-def _of_loop(sources: list[pydicom.Dataset], pixels: np.ndarray, names: list[str]) -> pydicom.Dataset:
+def _of_loop(sources: "list[pydicom.Dataset]", pixels: np.ndarray, names: list[str]) -> "pydicom.Dataset":
     """highdicom tells frames apart by their place alone. So it describes one, and the others follow that."""
+    import pydicom
+
     sources[0].NumberOfFrames = 1
     sources[0].setdefault("SharedFunctionalGroupsSequence", [pydicom.Dataset()])
     del sources[0].get("PerFrameFunctionalGroupsSequence", [])[1:]

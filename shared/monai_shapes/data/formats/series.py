@@ -11,7 +11,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import pydicom
 
 from ...errors import InputError
 
@@ -90,6 +89,8 @@ def _headers(files: tuple[tuple[Path, int], ...]) -> list[Header]:
 
 
 def header_of(path: Path) -> Header:
+    import pydicom
+
     try:
         tags = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=TAGS)
         frames = int(tags.get("NumberOfFrames") or 1)

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
@@ -14,6 +13,8 @@ NRRD_UNIT = re.compile(rb'^(?:space )?units: *(?:"" *)*"([^"]+)"', re.MULTILINE)
 
 
 def read_nifti(path: Path) -> Scan:
+    import nibabel
+
     image = nibabel.load(path, mmap=False)
     assert isinstance(image, nibabel.Nifti1Image)
     require_bearable(image.shape)
@@ -37,6 +38,8 @@ def read_nifti(path: Path) -> Scan:
 
 
 def has_fourth_axis(path: Path) -> bool:
+    import nibabel
+
     try:
         return max(nibabel.load(path).shape[3:4], default=1) > 1  # type: ignore[attr-defined]
     except Exception:  # Reading the file reports it.

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from PIL import Image
 
@@ -23,6 +22,8 @@ def result_geometry(scan: Scan) -> Geometry | None:
 
 def write_mask(mask: np.ndarray, scan: Scan, path: Path) -> None:
     """Save a mask of the scan's shape: a picture's as a PNG of 0 and 255, any other as NIfTI of 0 and 1."""
+    import nibabel
+
     ones = (mask != 0).view(np.uint8)
     if (geometry := result_geometry(scan)) is None:
         Image.fromarray(ones * 255).save(path, format="PNG", compress_level=3)

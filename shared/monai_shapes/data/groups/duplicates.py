@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from ..cases import Case, LabelledData
 from ..formats.scan import ORIENTATIONS, upright
@@ -58,8 +57,8 @@ def linked_groups(links: Sequence[Iterable[str]], pairs: Iterable[Pair] = ()) ->
 def _components(count: int, pairs: Iterable[Pair]) -> np.ndarray:
     """For each item, the number of its connected component. They count from 0, in the order of the items."""
     ones, others = np.array(list(pairs), np.int32).reshape(-1, 2).T
-    return connected_components(
-        coo_array((np.ones(len(ones)), (ones, others)), (count, count)), directed=False
+    return scipy.sparse.csgraph.connected_components(
+        scipy.sparse.coo_array((np.ones(len(ones)), (ones, others)), (count, count)), directed=False
     )[1]
 
 

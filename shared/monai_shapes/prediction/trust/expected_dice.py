@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit, logit
 
 from ...data.formats.grids import sample
 from ...data.masks.values import bands
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 FEATURES = ("soft_dice", "stability", "inside", "peak", "size")
 FAINT = 0.05
@@ -54,24 +56,29 @@ class DiceModel:
     when_empty: float  # how often an empty mask was right
 
     @classmethod
-    def fit(cls, rows: pd.DataFrame) -> Self:
+    def fit(cls, rows: "pd.DataFrame") -> Self:
         """From held-out masks' `FEATURES` and `dice`."""
         is_empty = rows["size"] == 0
         offset, terms = _terms(rows.loc[~is_empty, list(FEATURES)].to_numpy(float))
         dice, weights = rows.loc[~is_empty, "dice"].to_numpy(float), np.zeros(terms.shape[1])
         for _ in range(NEWTON_STEPS):
-            expected = expit(offset + terms @ weights)
+            expected = _logistic(offset + terms @ weights)
             curvature = terms.T * (expected * (1 - expected)).clip(0.05) @ terms + RIDGE * np.eye(
                 len(weights)
             )
             weights += np.linalg.solve(curvature, terms.T @ (dice - expected) - RIDGE * weights)
         return cls(weights.tolist(), float(rows.loc[is_empty, "dice"].sum() / max(is_empty.sum(), 1)))
 
-    def __call__(self, confidence: Mapping[str, float] | pd.DataFrame) -> np.ndarray:
+    def __call__(self, confidence: "Mapping[str, float] | pd.DataFrame") -> np.ndarray:
         offset, terms = _terms(np.column_stack([confidence[name] for name in FEATURES]))
-        return np.where(confidence["size"] > 0, expit(offset + terms @ self.weights), self.when_empty)
+        return np.where(confidence["size"] > 0, _logistic(offset + terms @ self.weights), self.when_empty)
+
+
+def _logistic(odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(odds / 2)) / 2
 
 
 def _terms(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    odds = logit(features.clip(1e-3, 1 - 1e-3))
+    shares = features.clip(1e-3, 1 - 1e-3)
+    odds = np.log(shares / (1 - shares))
     return odds[:, 0], np.column_stack([np.ones(len(odds)), odds])
