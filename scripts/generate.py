@@ -37,6 +37,8 @@ MODELS = {
     "inference.yaml": models.InferenceOptions,
     "evaluate.yaml": models.EvaluationOptions,
 }
+# MONAI reads a config in the system's encoding.
+IN_ASCII = str.maketrans({"α": "alpha", "λ": "lambda"})
 TABLE = re.compile(r"(<!-- (\w+Options) -->\n)(?:\|.*\n)*")
 
 
@@ -45,7 +47,7 @@ def config_lines(model: type[Options], *names: str, **values: Any) -> str:
     lines = []
     for name, value in ({name: model.model_fields[name].default for name in names} | values).items():
         text = value if isinstance(value, str) else json.dumps(value)
-        lines.append(f"{name}: {text} # {model.model_fields[name].description}")
+        lines.append(f"{name}: {text} # {str(model.model_fields[name].description).translate(IN_ASCII)}")
     return "\n".join(lines)
 
 

@@ -40,6 +40,12 @@ def test_importing_the_package_loads_nothing_whatever_the_command_line(tmp_path,
     assert python(script, tmp_path, *arguments) == "set()\n"
 
 
+def test_a_checkout_needs_neither_links_nor_utf_8_configs():
+    """Git for Windows makes no links, and MONAI reads configs in the system's encoding."""
+    assert not [path for path in REPOSITORY.glob("shared/**/*") if path.is_symlink()]
+    assert not [path for path in REPOSITORY.glob("bundles/*/configs/*") if not path.read_bytes().isascii()]
+
+
 def test_no_generated_file_is_stale():
     script = "from scripts.generate import generated_files as files\n"
     script += "print([str(path) for path, text in files().items() if path.read_text('utf-8') != text])"

@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,9 +18,19 @@ def atomic_path(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{''.join(path.suffixes[-2:])}")
     try:
         yield partial
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, path: Path) -> None:
+    """Windows refuses for as long as somebody reads the old file."""
+    for pause in (0.01, 0.1, 1):
+        with suppress(PermissionError):
+            source.replace(path)
+            return
+        time.sleep(pause)
+    source.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -27,8 +38,9 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+def write_json(path: Path, content: Any, *, ascii: bool = False) -> None:
+    """`ascii` is for files that MONAI reads, which it does in the system's encoding."""
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=ascii, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:

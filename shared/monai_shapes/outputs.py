@@ -42,11 +42,11 @@ class OutputFolder:
         with atomic_path(path) as partial:
             yield partial
             self.digests.add(digest := file_digest(partial))
-            with self.ledger.open("a") as ledger:
+            with self.ledger.open("a", encoding="ascii") as ledger:
                 ledger.write(f"\n{digest}")
 
     def _recorded(self) -> set[str]:
-        return set(self.ledger.read_text().split()) if self.ledger.is_file() else set()
+        return set(self.ledger.read_text(encoding="ascii").split()) if self.ledger.is_file() else set()
 
 
 def file_digest(path: Path) -> str:

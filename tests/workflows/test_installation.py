@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from monai_shapes import write_phantoms
 from tests.commands import REPOSITORY, TINY, bundle_command, shell
 
 pytestmark = pytest.mark.slow
@@ -27,7 +28,8 @@ def environment_without_the_package(folder):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_exports_and_trains(source, tmp_path):
+def test_an_installed_copy_exports_trains_and_predicts(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     python = environment_without_the_package(tmp_path / "environment")
     pip = [python, "-m", "pip", "install", "--no-deps", "--ignore-installed"]
     if source == "wheel":
@@ -38,6 +40,13 @@ def test_an_installed_copy_exports_and_trains(source, tmp_path):
         shell([*pip, f"git+{REPOSITORY.as_uri()}"], tmp_path)
     shell([python.with_name("monai-shapes"), "export", "conformal_unet", "mine"], tmp_path)
     options = TINY | {"epochs": 4, "shape_loss": "hbsn", "fold": 0, "output_dir": "run"}
-    shell(bundle_command("training", "mine/configs/train.yaml", launcher=[python], **options), tmp_path)
+    # As on Windows, text files and the terminal are not UTF-8 unless the code says so.
+    not_utf_8 = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = bundle_command("training", "mine/configs/train.yaml", launcher=[python], **options)
+    shell(command, tmp_path, **not_utf_8)
+    cli, images = python.with_name("monai-shapes"), write_phantoms(tmp_path / "new", count=2) / "images"
+    assert r"\u03bb" in shell([cli, "train", "--help"], tmp_path, **not_utf_8).stdout
+    assert "with PyTorch" not in shell([cli, "predict", "run", images], tmp_path, **not_utf_8).stdout
+    assert len(list(tmp_path.glob("predictions/*/*.png"))) == 2
     assert json.loads((tmp_path / "run/summary.json").read_text())["scores"]["mean"]["all"]["dice"] > 0.7
     assert (tmp_path / "run/bundle/scripts/requirements.txt").read_text().startswith("torch")

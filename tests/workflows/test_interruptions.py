@@ -1,12 +1,15 @@
 """Kills, a full disk and a server that goes away."""
 
+import os
 import resource
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import pandas as pd
+import psutil
 import pytest
 import torch
 from mlflow import MlflowClient
@@ -55,9 +58,9 @@ def complete(epochs):
 def test_a_run_killed_again_and_again_ends_exactly_as_an_uninterrupted_one(trained, tmp_path):
     run = tmp_path / "run"
     moments = {
-        "while MLflow's database is made": lambda: any(p.stat().st_size for p in tmp_path.glob("*.db")),
-        "within an epoch": lambda: epochs_done(run / "fold_0") >= 3,
-        "during a save": lambda: epochs_done(run / "fold_0") >= 6 and any(run.glob("fold_*/.partial-*.pt")),
+        "while MLflow's database is made": lambda: (tmp_path / "mlflow.db.lock").exists(),
+        "within an epoch": lambda: epochs_done(run / "fold_0") >= 1,
+        "during a save": lambda: any(run.glob("fold_*/.partial-*.pt")),
         "while scoring": lambda: (run / "fold_1" / "model.pt").exists(),
         "while writing the report": lambda: (run / "summary.json").exists(),
     }
@@ -82,7 +85,7 @@ def test_ctrl_c_and_a_full_disk_stop_plainly_and_keep_the_last_epoch(trained, tm
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    wait_until(lambda: epochs_done(fold) >= 2)
+    wait_until(lambda: epochs_done(fold) >= 1)
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1].splitlines()[-1] == "Stopped. Run the same command again to go on."
     assert process.returncode == 130
@@ -99,6 +102,52 @@ def test_ctrl_c_and_a_full_disk_stop_plainly_and_keep_the_last_epoch(trained, tm
     assert (fold / "checkpoint.pt").read_bytes() == saved
     shell(command, tmp_path)
     assert (fold / "scores.csv").read_text() == (trained.run / "fold_0" / "scores.csv").read_text()
+
+
+def test_folds_side_by_side_end_exactly_as_one_after_the_other_whoever_is_stopped(trained, tmp_path):
+    """Each fold has one thread, as in `trained`."""
+    run, command = tmp_path / "run", training(trained, workers=2)
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+
+    def start():
+        """The command is held from its worker's birth until that is in a fold."""
+        process = subprocess.Popen(
+            command,
+            cwd=tmp_path,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        )
+        next(line for line in process.stdout if "2 folds train at a time" in line)
+        next(line for line in process.stdout if "step/s" in line)
+        parent, since = psutil.Process(process.pid), time.time()
+        parent.suspend()
+        [worker] = parent.children()
+        wait_until(lambda: any(p.stat().st_mtime > since for p in run.glob("fold_*/history.csv")))
+        worker.suspend()
+        parent.resume()
+        return process, worker
+
+    process, worker = start()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[0].splitlines()[-1] == "Stopped. Run the same command again to go on."
+    assert not worker.is_running()
+
+    process, worker = start()
+    process.kill()
+    process.communicate()
+    worker.resume()
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert not (run / "fold_2" / "finished.json").exists()
+
+    process, worker = start()
+    worker.kill()
+    assert "This process takes up its folds" in process.communicate()[0]
+    assert process.returncode == 0
+    assert (run / "scores.csv").read_text() == (trained.run / "scores.csv").read_text()
+    assert curves(f"sqlite:///{tmp_path / 'mlflow.db'}") == complete(20)
 
 
 @contextmanager

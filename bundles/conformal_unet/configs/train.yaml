@@ -50,12 +50,12 @@ pretrained: true # The encoder's weights: True for the hub's, a file, or False
 init_from: null # A trained bundle or a run folder to fine-tune
 
 conformal_prob: 0.5 # How often the conformal warp is applied
-conformal_alpha: 0.3 # The warp's largest |α|
+conformal_alpha: 0.3 # The warp's largest |alpha|
 mirror: $@data.mirror # Augment with left-right flips
 max_rotation: $@data.max_rotation # The largest rotation, in degrees
 flip_averaging: $@mirror and @recipe.get("flip_averaging", False) # Test-time augmentation: average with the mirrored image. Needs mirror
 shape_loss: none # The shape loss: none, hbsn or exact
-shape_weight: 0.05 # The shape loss's weight λ
+shape_weight: 0.05 # The shape loss's weight lambda
 shape_share: null # In place of shape_weight: the shape loss's share of the gradient
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1

@@ -16,9 +16,15 @@ PACKAGE_NAME = "monai_shapes"
 NOT_SHIPPED = shutil.ignore_patterns("__pycache__", ".*", "bundles")
 
 
+def shipped(name: str) -> Path:
+    """One of the files that an installed package holds, and a checkout keeps at its root."""
+    is_checkout = PACKAGE_FOLDER.parent.name == "shared" and not (PACKAGE_FOLDER / "LICENSE").exists()
+    return (PACKAGE_FOLDER.parents[1] if is_checkout else PACKAGE_FOLDER) / name
+
+
 def find_bundle(name: str | Path) -> Path:
     """A bundle's folder, from its path, its run folder's path, or the name of a built-in one."""
-    built_in = PACKAGE_FOLDER / "bundles"
+    built_in = shipped("bundles")
     for folder in (Path(name), Path(name, "bundle"), built_in / name):
         if (folder / "configs" / "metadata.json").is_file():
             return folder
@@ -59,12 +65,15 @@ def export(bundle: str | Path, destination: Path) -> Path:
 
 def copy_without_weights(source: Path, folder: Path, *, code: Path = PACKAGE_FOLDER) -> None:
     shutil.copytree(code, folder / "scripts", ignore=NOT_SHIPPED)
+    for name in ("LICENSE", "requirements.txt"):
+        if not (code / name).exists():
+            shutil.copyfile(shipped(name), folder / "scripts" / name)
     for part in ("configs", "docs"):
         if (source / part).is_dir():
             shutil.copytree(source / part, folder / part, ignore=NOT_SHIPPED)
     (folder / "models").mkdir()
     shutil.copyfile(
-        next(home / "LICENSE" for home in (source, PACKAGE_FOLDER) if (home / "LICENSE").exists()),
+        next(home / "LICENSE" for home in (source, folder / "scripts") if (home / "LICENSE").exists()),
         folder / "LICENSE",
     )
     for config in (folder / "configs").glob("*.yaml"):

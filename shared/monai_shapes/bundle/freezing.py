@@ -52,13 +52,13 @@ def freeze(bundle: Path, parser: ConfigParser) -> None:
         "num_channels": len(values["structures"]),
         "channel_def": dict(enumerate(["background", *values["structures"]])),
     }
-    write_json(path, metadata | {"format_version": FORMAT_VERSION})
+    write_json(path, metadata | {"format_version": FORMAT_VERSION}, ascii=True)
 
 
 def describe(bundle: Path, sentence: str, *, details: str = "", **fields: Any) -> None:
     """Say in the metadata and atop the model card what the weights are, in place of what was said before."""
     metadata = read_json(path := bundle / "configs" / "metadata.json")
-    write_json(path, metadata | {"description": sentence, "data_source": sentence} | fields)
+    write_json(path, metadata | {"description": sentence, "data_source": sentence} | fields, ascii=True)
     card = bundle / "docs" / "README.md"
     method = card.read_text(encoding="utf-8").rpartition(CARD_DIVIDER)[2] if card.is_file() else ""
     write_text(

@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 
 from ..errors import InputError
 from ..version import __version__
+from .terminal import escape_what_cannot_be_printed
 
 OPTION_MODELS = {
     "check": "CheckOptions",
@@ -195,6 +196,7 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    escape_what_cannot_be_printed()
     args = _parser(arguments).parse_args(arguments)
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch reads it as it loads; see `cpu_threads`.
     logging.basicConfig(format="%(message)s")

@@ -10,6 +10,7 @@ from ..bundle.export import PACKAGE_FOLDER
 from ..bundle.options import TEXT
 from ..bundle.values import parse_text, typed_options
 from ..errors import InputError, telling_cause
+from .terminal import escape_what_cannot_be_printed
 
 IS_BUNDLED = __name__.startswith("scripts.")
 
@@ -17,6 +18,8 @@ IS_BUNDLED = __name__.startswith("scripts.")
 @contextmanager
 def bundle_command(config_name: str) -> Iterator[Config]:
     """Yield the running config. On the command line a failure ends with its cause, not MONAI's wrappers."""
+    if _on_command_line():
+        escape_what_cannot_be_printed()
     try:
         config = Config.running(config_name)
         if IS_BUNDLED and PACKAGE_FOLDER.resolve().parent != config.bundle:

@@ -24,11 +24,13 @@ logger = logging.getLogger(__name__)
 USUAL_CPU_WORKERS = 2
 # Generous bounds on a training's memory: the libraries, and the activations for each pixel of a batch.
 BYTES_A_PROCESS, BYTES_A_PIXEL = 1.5e9, 8e3
-# Not `multiprocessing`, which would run the caller's script again. The pipe closes when the command dies.
+# Not `multiprocessing`, which would run the caller's script again. It ends when the command dies.
 WORKER = """
 import importlib, os, pickle, sys, threading
-sys.path[:], package, arguments = pickle.load(sys.stdin.buffer)
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+sys.path[:], command, package, arguments = pickle.load(sys.stdin.buffer)
+import psutil
+command = psutil.Process(command)
+threading.Thread(target=lambda: (command.wait(), os._exit(1)), daemon=True).start()
 importlib.import_module(f"{package}.training.cross_validation").work(*arguments)
 os._exit(0)
 """
@@ -78,7 +80,8 @@ def workers(config: Config, devices: Sequence[str], threads: dict[Any, int]) -> 
             stack.callback(process.kill)
             with suppress(OSError):  # Its exit status tells.
                 pickle.dump(
-                    (sys.path, PACKAGE, (config.content, config.file, device, threads)), process.stdin
+                    (sys.path, os.getpid(), PACKAGE, (config.content, config.file, device, threads)),
+                    process.stdin,
                 )
         yield
         for status in filter(None, [process.wait() for process in started]):

@@ -22,12 +22,12 @@ def result_geometry(scan: Scan) -> Geometry | None:
 
 def write_mask(mask: np.ndarray, scan: Scan, path: Path) -> None:
     """Save a mask of the scan's shape: a picture's as a PNG of 0 and 255, any other as NIfTI of 0 and 1."""
-    import nibabel
-
     ones = (mask != 0).view(np.uint8)
     if (geometry := result_geometry(scan)) is None:
         Image.fromarray(ones * 255).save(path, format="PNG", compress_level=3)
     else:
+        import nibabel
+
         image = nibabel.Nifti1Image(ones.T.reshape(geometry.shape), geometry.affine)
         image.set_qform(geometry.affine, code="scanner")
         image.set_sform(geometry.affine, code="scanner")

@@ -4,10 +4,12 @@ import logging
 import math
 import os
 import re
+import shutil
 import threading
 import time
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
@@ -124,8 +126,10 @@ class Tracker:
         # Two processes that create one SQLite database together corrupt it, and so does a kill on the way.
         with FileLock(f"{database}.lock") if self.is_local else nullcontext():
             if self.is_local and not database.exists():
-                with atomic_path(database) as partial:
-                    MlflowClient(f"{SQLITE}{partial}").search_experiments()
+                # A copy, because MLflow keeps its file open, and Windows renames no open file.
+                with TemporaryDirectory(ignore_cleanup_errors=True) as new, atomic_path(database) as partial:
+                    MlflowClient(f"{SQLITE}{Path(new, 'new.db')}").search_experiments()
+                    shutil.copyfile(Path(new, "new.db"), partial)
             self.client = MlflowClient(self.uri)
             with self.run.lock("mlflow"):
                 name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "monai-shapes")

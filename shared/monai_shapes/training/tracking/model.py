@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model
 
-from ...bundle.export import PACKAGE_FOLDER
+from ...bundle.export import shipped
 from ...files import read_json
 
 LOADER = Path(__file__).with_name("monai_shapes_model.py")
@@ -30,7 +30,7 @@ def log_bundle(client: MlflowClient, experiment: str, run_id: str, bundle: Path)
             loader_module=LOADER.stem,
             code_paths=[str(LOADER)],
             data_path=str(stand_in),
-            pip_requirements=(PACKAGE_FOLDER / "requirements.txt").read_text().splitlines(),
+            pip_requirements=shipped("requirements.txt").read_text(encoding="utf-8").splitlines(),
             mlflow_model=Model(run_id=run_id, model_id=model.model_id),
         )
         client.log_model_artifacts(model.model_id, saved)
