@@ -17,7 +17,7 @@ shapes_per_epoch: 4800 # none is seen twice
 val_shapes: 256
 val_interval: 1
 guided: $@recipe["guided"]
-post_weight: 0.1 # λ_post
+post_weight: 0.1 # lambda_post
 guide_weight: $10 if @guided else 0
 
 device: $monai_shapes.default_device()
