@@ -13,8 +13,10 @@ def benchmarks(data: Path, nnunet: Path, scratch: Path) -> list[list[object]]:
     """Each one's module and arguments, with the two long ones last."""
     return [
         ["training"],
-        ["prediction"],
-        ["nnunet", data / "busi", nnunet],
+        ["threads"],
+        ["nnunet", data / "busi", nnunet, "--home", scratch],
+        ["prediction", data / "busi", "--home", scratch],
+        ["volumes"],
         ["data", data / "kvasir"],
         ["data", scratch / "generated", "--cases", 10_000, "--size", 160],
         ["warp"],

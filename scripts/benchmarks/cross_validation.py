@@ -1,58 +1,41 @@
-"""The share of a `compact` five-fold run that is not training steps, from Python's start to the report."""
+"""Five BUSI folds side by side, and one after the other on PyTorch's own threads, as whole commands."""
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
-import monai.bundle
-import psutil
-from monai.engines import SupervisedTrainer
+import pandas as pd
 
-from monai_shapes.bundle.export import find_bundle
+from tests.commands import CLI, shell
 
-from .data import empty_cache
-from .timing import Comparison, print_table
+from .timing import SPINNING, Comparison, print_table, seconds
 
 
-def cross_validation(data: Path, output: Path) -> list[Comparison]:
-    """A step is the augmentation, both passes and the optimiser. The cache starts empty."""
-    steps, step = [], SupervisedTrainer._iteration
+def seconds_of_epochs(run: Path) -> float:
+    """Of the slower of the two lanes, or of the one. It is all that grows with the number of epochs."""
+    folds = [pd.read_csv(run / f"fold_{fold}" / "history.csv")["seconds"].sum() for fold in range(5)]
+    return sum(folds) if run.name == "in_turn" else max(folds[:2]) + max(folds[2:4]) + folds[4]
 
-    def timed_step(*args: object) -> dict:
-        start = time.perf_counter()
-        result = step(*args)
-        float(result["loss"].detach())  # waits for the device
-        steps.append(time.perf_counter() - start)
-        return result
 
-    config = find_bundle("conformal_unet") / "configs" / "train.yaml"
-    store = {"MLFLOW_TRACKING_URI": f"sqlite:///{output.absolute() / 'mlflow.db'}"}
-    with (
-        empty_cache(),
-        patch.object(SupervisedTrainer, "_iteration", timed_step),
-        patch.dict("os.environ", store),
-    ):
-        monai.bundle.run(
-            "training",
-            config_file=str(config),
-            dataset_dir=str(data),
-            output_dir=str(output),
-            preset="compact",
+def cross_validation(busi: Path, *options: str) -> list[Comparison]:
+    with TemporaryDirectory() as scratch:
+        shell([CLI, "check", busi], home := Path(scratch))  # So that neither side fills the cache.
+        train = [CLI, "train", busi, "--val_interval", "1000", *options, "--output_dir"]
+        commands = (
+            partial(shell, [*train, "together", "--workers", "2"], home),
+            partial(shell, [*train, "in_turn", "--workers", "1"], home, **SPINNING),
         )
-    whole = time.time() - psutil.Process().create_time()
-    outside = whole - sum(steps)
+        whole = [seconds(command, repeats=1, warm_up=0) for command in commands]
+        epochs = [seconds_of_epochs(home / run) for run in ("together", "in_turn")]
     return [
-        Comparison(f"Five folds, {len(steps)} steps", whole),
-        Comparison(f"Outside the steps: {outside / whole:.1%}", outside),
+        Comparison(title, ours, "one after the other", peer)
+        for title, (ours, peer) in (("Five folds: the command", whole), ("Five folds: the epochs", epochs))
     ]
 
 
 if __name__ == "__main__":
-    arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("data", type=Path)
-    arguments.add_argument("--output_dir", type=Path, help="a new folder, to keep the run")
-    args = arguments.parse_args()
-    with TemporaryDirectory() as scratch:
-        print_table(cross_validation(args.data, args.output_dir or Path(scratch)))
+    arguments = argparse.ArgumentParser(description=__doc__, epilog="Other options are training's.")
+    arguments.add_argument("busi", type=Path)
+    args, others = arguments.parse_known_args()
+    print_table(cross_validation(args.busi.absolute(), "--preset", "compact", "--epochs", "1", *others))

@@ -1,25 +1,22 @@
-"""Predicting a folder beside nnU-Net v2 2D, as whole commands with one network and no mirroring."""
+"""Predicting one BUSI scan beside nnU-Net v2 2D, as whole commands."""
 
 import argparse
 import shutil
-import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from PIL import Image
 
 from monai_shapes.data.dataset import open_dataset
 from monai_shapes.files import write_json
-from tests.commands import bundle_command, shell
+from tests.commands import CLI, shell
 
-from .prediction import train_briefly
+from .bundles import FOLDS, five_fold_bundle
 from .timing import Comparison, print_table, seconds
 
-COUNTS = (1, 80)
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Neither side's time depends on the values of its weights, so nnU-Net's stay untrained.
 SAVE_WEIGHTS = """
 import torch
@@ -44,38 +41,65 @@ def write_dataset(busi: Path, folder: Path) -> list[Path]:
     return sorted((folder / "imagesTr").iterdir())
 
 
-def nnunet(busi: Path, environment: Path) -> list[Comparison]:
-    programs, comparisons = environment.absolute() / "bin", []
-    with TemporaryDirectory() as scratch:
-        home, name = Path(scratch), "Dataset001_BUSI"
-        folders = {f"nnUNet_{part}": str(home / part) for part in ("raw", "preprocessed", "results")}
-        run = partial(shell, cwd=home, nnUNet_compile="false", **folders)
-        images = write_dataset(busi, home / "raw" / name)
-        run([programs / "nnUNetv2_plan_and_preprocess", "-d", "1", "-c", "2d", "-np", "2", "-npfp", "2"])
-        run([programs / "python", "-c", SAVE_WEIGHTS])
-        model = home / "results" / name / "nnUNetTrainer__nnUNetPlans__2d"
-        shutil.copy(home / "raw" / name / "dataset.json", model)
-        shutil.copy(home / "preprocessed" / name / "nnUNetPlans.json", model / "plans.json")
-        config = train_briefly(home) / "configs" / "inference.yaml"
-        for count in COUNTS:
-            (inputs := home / f"images_{count}").mkdir()
-            for image in images[:count]:
-                shutil.copy(image, inputs)
-            ours = bundle_command("inference", config, dataset_dir=inputs, output_dir=f"ours_{count}")
-            peer = [programs / "nnUNetv2_predict", "-i", inputs, "-o", f"peer_{count}", "-d", "1", "-c", "2d"]
-            peer += ["-f", "0", "--disable_tta", "-device", DEVICE]
-            our_time, peer_time = (
-                seconds(partial(run, words), repeats=1, warm_up=0) for words in (ours, peer)
-            )
-            comparisons.append(Comparison(f"Predict {count} of BUSI's scans", our_time, "nnU-Net", peer_time))
-    return comparisons
+def runner(home: Path) -> Callable:
+    folders = {f"nnUNet_{part}": str(home / part) for part in ("raw", "preprocessed", "results")}
+    return partial(shell, cwd=home, nnUNet_compile="false", **folders)
+
+
+def prepare(busi: Path, programs: Path, home: Path) -> None:
+    """nnU-Net's model with five folds, and a folder with one scan."""
+    run, name = runner(home), "Dataset001_BUSI"
+    images = write_dataset(busi, home / "raw" / name)
+    run([programs / "nnUNetv2_plan_and_preprocess", "-d", "1", "-c", "2d", "--no_pp", "-npfp", "1"])
+    shutil.copy(home / "raw" / name / "dataset.json", home / "preprocessed" / name)
+    run([programs / "python", "-c", SAVE_WEIGHTS])
+    model = home / "results" / name / "nnUNetTrainer__nnUNetPlans__2d"
+    shutil.copy(home / "raw" / name / "dataset.json", model)
+    shutil.copy(home / "preprocessed" / name / "nnUNetPlans.json", model / "plans.json")
+    for fold in range(1, FOLDS):
+        shutil.copytree(model / "fold_0", model / f"fold_{fold}")
+    (home / "scan").mkdir()
+    shutil.copy(images[0], home / "scan")
+
+
+def nnunet(busi: Path, environment: Path, home: Path) -> Iterator[Comparison]:
+    programs, run = environment.absolute() / "bin", runner(home)
+    if not (home / "scan").exists():
+        prepare(busi, programs, home)
+    bundles = {preset: five_fold_bundle(home, busi, preset) for preset in ("compact", "foundation")}
+    run([programs / "nnUNetv2_predict", "--help"])  # So that both sides find their files in memory.
+    contests = {
+        "one network, no mirroring": (
+            ["--ensemble", "False", "--flip_averaging", "False"],
+            ["-f", "0", "--disable_tta"],
+        ),
+        "each side's defaults": ([], []),
+    }
+    for title, (our_options, their_options) in contests.items():
+        theirs = [
+            programs / "nnUNetv2_predict",
+            "-i",
+            "scan",
+            "-o",
+            "theirs",
+            "-d",
+            "1",
+            "-c",
+            "2d",
+            "-device",
+            "cpu",
+        ]
+        peer = seconds(partial(run, [*theirs, *their_options]), repeats=1, warm_up=0)
+        for preset, bundle in bundles.items():
+            ours = partial(run, [CLI, "predict", bundle, "scan", "--output_dir", "ours", *our_options])
+            yield Comparison(f"One scan, `{preset}`, {title}", seconds(ours, repeats=3), "nnU-Net", peer)
 
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("busi", type=Path)
     arguments.add_argument("environment", type=Path, help="a virtual environment with nnunetv2")
+    arguments.add_argument("--home", type=Path, help="a folder that keeps the models")
     args = arguments.parse_args()
-    # A bundle's code is also called `scripts`.
-    del sys.modules["scripts"]
-    print_table(nnunet(args.busi, args.environment))
+    with TemporaryDirectory() as scratch:
+        print_table(nnunet(args.busi.absolute(), args.environment, (args.home or Path(scratch)).absolute()))

@@ -1,45 +1,50 @@
-"""Predicting file to file beside a stock MONAI pipeline, a warm MONAI Label request, and `--help`."""
+"""Predicting file to file, after Python has started: beside a stock MONAI pipeline, and with an ensemble."""
 
 import argparse
-import subprocess
-import sys
-from contextlib import chdir, redirect_stdout
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-import monai.bundle
-import requests
 import torch
 from monai import transforms
 from monai.data import DataLoader, Dataset
 from monai.engines import SupervisedEvaluator
+from PIL import Image
 
 from monai_shapes import PyramidUNet
-from monai_shapes.bundle.export import find_bundle
-from tests.commands import CLI, free_port, server
+from monai_shapes.commands.predict import predict
+from monai_shapes.prediction.onnx import engine
 
+from .bundles import five_fold_bundle
 from .timing import Comparison, print_table, seconds
-from .training import write_cases
 
-# The phantoms' scale, and how many there are.
-FOLDERS = ((1, 100), (4, 100), (40, 4), (1, 10_000))
-
-
-def train_briefly(home: Path) -> Path:
-    config = find_bundle("conformal_unet") / "configs" / "train.yaml"
-    with chdir(home):
-        monai.bundle.run(
-            "training", config_file=str(config), output_dir="run", pretrained=False, epochs=4, fold="none"
-        )
-    return home / "run" / "bundle"
+SMALL, USUAL = (140, 100), (560, 400)
+FOLDERS = ((SMALL, 100), (USUAL, 100), (SMALL, 10_000))
+PEERS_FILES = 1000  # It takes one file at a time, so its time for more is in proportion.
 
 
-def our_inference(bundle: Path, images: Path) -> None:
-    with TemporaryDirectory() as output:
-        config = str(bundle / "configs" / "inference.yaml")
-        monai.bundle.run("inference", config_file=config, dataset_dir=str(images), output_dir=output)
+def scans(home: Path, busi: Path, size: tuple[int, int], count: int) -> Path:
+    """BUSI's scans of lesions in grey, at one size, repeated as often as it takes."""
+    if not (folder := home / f"scans_{size[0]}_{count}").exists():
+        folder.mkdir()
+        sources = sorted(busi.glob("[bm]*/*).png"))
+        for index in range(count):
+            if index < len(sources):
+                Image.open(sources[index]).convert("L").resize(size).save(folder / f"{index}.png")
+            else:
+                shutil.copyfile(folder / f"{index % len(sources)}.png", folder / f"{index}.png")
+    return folder
+
+
+def our_inference(bundle: Path, images: Path, **options: object) -> None:
+    with TemporaryDirectory() as output, redirect_stdout(StringIO()):
+        predict(bundle, dataset_dir=images, output_dir=output, **options)
 
 
 def stock_inference(bundle: Path, images: Path) -> None:
@@ -63,58 +68,49 @@ def stock_inference(bundle: Path, images: Path) -> None:
             ),
         ]
         loader = DataLoader(Dataset([{"image": str(path)} for path in images.iterdir()], before))
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        SupervisedEvaluator(
-            device, loader, network.to(device), postprocessing=transforms.Compose(after)
-        ).run()
+        with redirect_stdout(StringIO()):
+            SupervisedEvaluator("cpu", loader, network, postprocessing=transforms.Compose(after)).run()
 
 
-def folders(home: Path, bundle: Path) -> list[Comparison]:
-    comparisons = []
-    for scale, count in FOLDERS:
-        write_cases(folder := home / f"{scale}_{count}", count, scale=scale)
-        ours, stock = (
-            seconds(partial(work, bundle, folder / "images"), repeats=1, warm_up=not comparisons)
-            for work in (our_inference, stock_inference)
+def one_network(home: Path, busi: Path) -> Iterator[Comparison]:
+    bundle = five_fold_bundle(home, busi, "compact")
+    sides = partial(our_inference, bundle, ensemble=False), partial(stock_inference, bundle)
+    for side in sides:
+        side(scans(home, busi, SMALL, 8))
+    for size, count in FOLDERS:
+        ours, peer = (
+            seconds(partial(side, scans(home, busi, size, n)), repeats=3 if n <= 100 else 1, warm_up=0)
+            * count
+            / n
+            for side, n in zip(sides, (count, min(count, PEERS_FILES)), strict=True)
         )
-        title = f"Predict {count} files of {140 * scale} × {100 * scale}"
-        comparisons.append(Comparison(title, ours, "stock pipeline", stock))
-    return comparisons
+        yield Comparison(f"{count:,} files of {size[0]} × {size[1]}", ours, "stock pipeline", peer)
 
 
-def label_request(home: Path, bundle: Path, environment: Path) -> Comparison:
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [
-        CLI,
-        "label",
-        bundle,
-        "--studies",
-        home / "4_100" / "images",
-        "--port",
-        str(port),
-        "--environment",
-        environment,
-    ]
-    with server(command, home, f"{url}/info/"):
-        warm = seconds(
-            lambda: requests.post(f"{url}/infer/run?image=0").raise_for_status(), repeats=20, warm_up=3
-        )
-    return Comparison("MONAI Label `/infer`, warm, 560 × 400", warm)
+def ensemble(home: Path, busi: Path, count: int) -> Comparison:
+    """Reading and writing go on while the networks run, so their share is one of CPU time."""
+    bundle, images = five_fold_bundle(home, busi, "foundation"), scans(home, busi, USUAL, count)
+    inside, run = [], engine.run
 
+    def timed_run(*arguments: object) -> object:
+        start = time.thread_time()
+        result = run(*arguments)
+        inside.append(time.thread_time() - start)
+        return result
 
-def prediction(label_environment: Path | None = None) -> list[Comparison]:
-    with TemporaryDirectory() as scratch, redirect_stdout(StringIO()):
-        bundle = train_briefly(home := Path(scratch))
-        comparisons = folders(home, bundle)
-        if label_environment:
-            comparisons.append(label_request(home, bundle, label_environment.resolve()))
-    helping = seconds(lambda: subprocess.run([CLI, "--help"], check=True, capture_output=True))
-    return [*comparisons, Comparison("`monai-shapes --help`", helping)]
+    start = time.process_time()
+    with patch.object(engine, "run", timed_run):
+        whole = seconds(partial(our_inference, bundle, images), repeats=1, warm_up=0)
+    share = sum(inside) / (time.process_time() - start)
+    return Comparison(f"{count:,} files with the default ensemble: {share:.0%} inside the networks", whole)
 
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--label_environment", type=Path, help="made by `monai-shapes install-label`")
-    # A bundle's code is also called `scripts`.
-    del sys.modules["scripts"]
-    print_table(prediction(arguments.parse_args().label_environment))
+    arguments.add_argument("busi", type=Path)
+    arguments.add_argument("--home", type=Path, help="a folder that keeps the models and the scans")
+    arguments.add_argument("--ensemble_files", type=int, default=1000)
+    args = arguments.parse_args()
+    with TemporaryDirectory() as scratch:
+        places = (args.home or Path(scratch)).absolute(), args.busi.absolute()
+        print_table([*one_network(*places), ensemble(*places, args.ensemble_files)])

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from resource import struct_rusage
 
+# GNU OpenMP's default, which PyTorch keeps. It overrides OMP_WAIT_POLICY.
+SPINNING = {"GOMP_SPINCOUNT": "300000"}
+
 
 @dataclass(frozen=True)
 class Comparison:

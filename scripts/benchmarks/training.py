@@ -19,12 +19,14 @@ from monai_shapes import LHMCFNet, SPGNet
 from monai_shapes.bundle.config import Config
 from monai_shapes.bundle.export import find_bundle
 from monai_shapes.data.phantoms import draw_phantom
+from monai_shapes.networks.encoder import TransformerEncoder
+from monai_shapes.networks.hardware import cpu_threads
 from monai_shapes.training.fold import FoldTraining, without_validation
 from monai_shapes.training.recipe import settled
 
 from .timing import Comparison, print_table
 
-BUNDLES = ("conformal_unet", "hbsn_unet", "spgnet", "lhmcf_net")
+BUNDLES = ("conformal_unet:foundation", "conformal_unet", "hbsn_unet", "spgnet", "lhmcf_net")
 KEYS = ("image", "label")
 # MONAI cannot split their training outputs by sample, which it does by default.
 SEVERAL_OUTPUTS = (SPGNet, LHMCFNet)
@@ -66,6 +68,9 @@ def stock_trainer(parser: ConfigParser, items: list[dict[str, str]]) -> Supervis
     dataset = stock_dataset(items, parser.get_parsed_content("image_size"))
     network = parser.get_parsed_content("network_def")
     network.fit(parser.get_parsed_content("train#dataset").masks())
+    for module in network.modules():
+        if isinstance(module, TransformerEncoder):
+            module.freeze(parser.get_parsed_content("recipe")["frozen"])
     return SupervisedTrainer(
         device=(device := parser.get_parsed_content("device")),
         max_epochs=parser.get_parsed_content("epochs"),
@@ -89,21 +94,23 @@ def epoch_seconds(trainer: Engine, run: Callable[[], None]) -> float:
     return float(np.median(np.diff(times)[1:]))
 
 
-def training_epochs(
-    bundles: Sequence[str] = BUNDLES, *, cases: int = 96, epochs: int = 4
-) -> list[Comparison]:
+def training_epochs(bundles: Sequence[str] = BUNDLES, *, cases: int, epochs: int = 3) -> list[Comparison]:
     """Ours includes its checkpoint, and runs second, because it tunes the whole process's allocator."""
     with TemporaryDirectory() as scratch:
         items = write_cases(data := Path(scratch, "data"), cases, scale=4)
         options = {"dataset_dir": data, "pretrained": False, "epochs": epochs, "fold": "none"}
-        files = [find_bundle(name) / "configs" / "train.yaml" for name in bundles]
-        configs = [without_validation(settled(Config.read(file).updated(options), {})) for file in files]
+        configs = []
+        for bundle, _, preset in (name.partition(":") for name in bundles):
+            config = Config.read(find_bundle(bundle) / "configs" / "train.yaml")
+            chosen = config.updated(options | {"preset": preset or "compact"})
+            configs.append(without_validation(settled(chosen, {})))
         trainers = (stock_trainer(config.parser(), items) for config in configs)
         stock = [epoch_seconds(trainer, trainer.run) for trainer in trainers]
         comparisons = []
         for name, config, peer in zip(bundles, configs, stock, strict=True):
-            fold = FoldTraining(config.parser(), Path(scratch, name), title=name)
-            ours = epoch_seconds(fold.trainer, fold.run)
+            fold = FoldTraining(config.parser(), Path(scratch, str(len(comparisons))), title=name)
+            with cpu_threads(torch.get_num_threads()):
+                ours = epoch_seconds(fold.trainer, fold.run)
             comparisons.append(
                 Comparison(f"`{name}`: an epoch of {cases} images", ours, "stock trainer", peer)
             )
@@ -112,5 +119,7 @@ def training_epochs(
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("bundles", nargs="*", default=BUNDLES)
-    print_table(training_epochs(arguments.parse_args().bundles))
+    arguments.add_argument("bundles", nargs="*", default=BUNDLES, help="NAME or NAME:PRESET")
+    arguments.add_argument("--cases", type=int, default=48)
+    args = arguments.parse_args()
+    print_table(training_epochs(args.bundles, cases=args.cases))
