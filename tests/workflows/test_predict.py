@@ -108,6 +108,14 @@ def test_a_model_that_differs_from_its_network_is_not_kept(trained, phantoms, tm
     assert not list(tmp_path.glob("cache/**/*.onnx"))
 
 
+def test_without_a_cache_it_predicts_on_pytorch(trained, phantoms, tmp_path, caplog, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("MONAI_SHAPES_CACHE", str(tmp_path / "file" / "cache"))
+    predict(trained.run, phantoms / "images" / "phantom_000.png", "--output_dir", tmp_path / "out")
+    assert "predicts with PyTorch, because the cache cannot hold" in caplog.text
+    assert read_mask(tmp_path / "out" / "lesion" / "phantom_000.png").any()
+
+
 def test_a_bundle_of_format_1_predicts_its_stored_masks(tmp_path, caplog):
     zipfile.ZipFile(Path(__file__).with_name("format_1.zip")).extractall(tmp_path)
     predict(tmp_path / "run", tmp_path / "data", "--output_dir", tmp_path / "out")

@@ -17,26 +17,33 @@ from ..prediction.onnx.evaluator import onnx_evaluator
 
 def predict(bundle: str | Path, **options: Any) -> None:
     options = {name: as_meant(name, value) for name, value in options.items()}
-    check_values(InferenceOptions, options)
-    if "device" not in options:
-        options = {"engine": "onnx"} | options
     with unwrapped(), opened_bundle(bundle) as folder:
-        (_exported(folder, options) or _with_pytorch(folder, options)).run()
+        stored = _stored_config(folder)
+        device, engine = ((stored | options).get(name) for name in ("device", "engine"))
+        on_cpu = device == "cpu" or is_derived(device)
+        if on_cpu and engine in ("auto", None):
+            engine = options["engine"] = "onnx"
+        is_plain = on_cpu and engine == "onnx" and options.keys() <= {"engine", *stored}
+        evaluator = _exported(folder, stored | options) if is_plain else None
+        (evaluator or _with_pytorch(folder, options)).run()
 
 
-def _exported(bundle: Path, options: dict[str, Any]) -> Evaluator | None:
-    """None if anything needs PyTorch or MONAI, be it only to say what is wrong."""
-    if options.get("engine") == "pytorch" or options.get("device", "cpu") != "cpu":
-        return None
-    with suppress(CustomConfigError, FileNotFoundError, yaml.YAMLError):
-        stored = yaml.safe_load((bundle / "configs" / "inference.yaml").read_bytes())
-        if "structures" not in stored:
-            raise InputError(f"{bundle} does not segment images.")
-        if options.keys() <= {"engine", *stored}:
-            content = {name: as_meant(name, value) for name, value in stored.items()} | options
-            check_values(InferenceOptions, {k: v for k, v in content.items() if not is_derived(v)})
-            evaluator = onnx_evaluator(content, bundle.absolute())
-            return evaluator if evaluator.is_exported() else None
+def _stored_config(bundle: Path) -> dict[str, Any]:
+    path = bundle / "configs" / "inference.yaml"
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict) or "structures" not in content:
+        raise InputError(f"{bundle} does not segment images.")
+    return {name: as_meant(name, value) for name, value in content.items()}
+
+
+def _exported(bundle: Path, content: dict[str, Any]) -> Evaluator | None:
+    check_values(InferenceOptions, {name: value for name, value in content.items() if not is_derived(value)})
+    with suppress(CustomConfigError):
+        if (evaluator := onnx_evaluator(content, bundle.absolute())).is_exported():
+            return evaluator
     return None
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...data.store import compute_threads
+from ...errors import InputError
 from .models import Model
 
 ERRORS_ONLY = 3
@@ -40,8 +42,8 @@ class OnnxEngine:
         # Two threads a network are slower than two views at once, so only the cores past that split layers.
         spare = max(1, self.threads // (2 * len(models)))
         with ThreadPoolExecutor(self.threads) as pool:
-            self.sessions = list(pool.map(lambda model: open_session(model.path, threads=spare), models))
-        self.contour_session = contours and open_session(contours.path)
+            self.sessions = list(pool.map(partial(_load, threads=spare), models))
+        self.contour_session = contours and _load(contours, threads=1)
 
     def __call__(self, views: np.ndarray) -> np.ndarray:
         images = _scaled(views)
@@ -57,6 +59,13 @@ class OnnxEngine:
         with ThreadPoolExecutor(self.threads) as pool:
             tasks = [[pool.submit(run, session, image) for image in images] for session in sessions]
             return np.array([[task.result() for task in own] for own in tasks])
+
+
+def _load(model: Model, *, threads: int) -> Any:
+    try:
+        return open_session(model.path, threads=threads)
+    except Exception as error:  # ONNX Runtime's errors share no other class.
+        raise InputError(f"{model.path} cannot be loaded. Delete it, and it is exported again.") from error
 
 
 def _scaled(views: np.ndarray) -> np.ndarray:

@@ -56,8 +56,11 @@ def export_models(models: Sequence[Model]) -> None:
     """Those that the cache lacks. They all have one network and one shape."""
     if not (missing := [model for model in models if not model.is_exported()]):
         return
+    try:
+        make_room(sum(model.weights.stat().st_size for model in missing))
+    except InputError as error:
+        raise ExportError(f"the cache cannot hold its export ({error})") from error
     logger.info("Exporting to ONNX. This is done once for these weights.")
-    make_room(sum(model.weights.stat().st_size for model in missing))
     network = getattr(import_module(PACKAGE), missing[0].network.name)(**missing[0].network.arguments)
     image = _probe(missing[0].shape)
     for output, group in groupby(missing, lambda model: model.output):

@@ -11,6 +11,7 @@ import cv2
 
 from ...bundle.export import PACKAGE_FOLDER
 from ...data.store import cache_folder, digest
+from ...errors import InputError
 from ...outputs import file_digest
 
 DEFINING_CODE = ("networks/**/*.py", "geometry/**/*.py", "prediction/onnx/exporting.py")
@@ -42,7 +43,10 @@ class Model:
         return cache_folder("onnx") / f"{key}.onnx"
 
     def is_exported(self) -> bool:
-        return self.path.is_file()
+        try:
+            return self.path.is_file()
+        except InputError:  # There is no cache, and PyTorch needs none.
+            return False
 
 
 @cache
