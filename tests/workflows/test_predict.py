@@ -56,6 +56,7 @@ def edited(bundle, folder, change):
 
 def test_it_writes_what_run_inference_writes_and_loads_no_large_library(exported, phantoms, tmp_path):
     options = {"largest_piece": True, "flip_averaging": True, "save_probabilities": True, "spacing": 0.5}
+    options["mirror"] = True  # Phantoms train without.
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
     main(["export", str(exported), str(tmp_path / "moved.zip")])
     command = [CLI, "predict", "moved.zip", phantoms, "--output_dir", "fast #1", *words]

@@ -1,6 +1,7 @@
 """The `monai-shapes` command. Each subcommand imports its own work, so that `--help` is instant."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -54,8 +55,11 @@ def _train(args: argparse.Namespace) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
+    gc.disable()  # Imports make no garbage, and this command is mostly imports.
     from .predict import predict
 
+    gc.freeze()
+    gc.enable()
     predict(vars(args).pop("bundle"), **_typed_options(args))
 
 
