@@ -51,16 +51,17 @@ pretrained: true # The encoder's weights: True for the hub's, a file, or False
 init_from: null # A trained bundle or a run folder to fine-tune
 
 conformal_prob: 0.5 # How often the conformal warp is applied
-conformal_alpha: 0.3 # The warp's largest |α|
+conformal_alpha: 0.3 # The warp's largest |alpha|
 mirror: $@data.mirror # Augment with left-right flips
 max_rotation: $@data.max_rotation # The largest rotation, in degrees
 flip_averaging: $@mirror and @recipe.get("flip_averaging", False) # Test-time augmentation: average with the mirrored image. Needs mirror
 shape_loss: hbsn # The shape loss: none, hbsn or exact
-shape_weight: 0.05 # The shape loss's weight λ
+shape_weight: 0.05 # The shape loss's weight lambda
 shape_share: null # In place of shape_weight: the shape loss's share of the gradient
 
 device: $monai_shapes.default_device() # Such as cpu or cuda:1
 precision: auto # Of training; auto takes bfloat16 where it is native and suits the network
+workers: null # How many folds train at a time
 upload_pictures: false # Send pictures, file names and the model to a remote MLflow server
 in_place: null # Train once on a datalist, and update this bundle
 bundle_root: $monai_shapes.bundle_folder() # The bundle's folder

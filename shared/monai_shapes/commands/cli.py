@@ -1,7 +1,9 @@
 """The `monai-shapes` command. Each subcommand imports its own work, so that `--help` is instant."""
 
 import argparse
+import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +14,7 @@ from platformdirs import user_data_path
 
 from ..errors import InputError
 from ..version import __version__
+from .terminal import escape_what_cannot_be_printed
 
 OPTION_MODELS = {
     "check": "CheckOptions",
@@ -52,8 +55,11 @@ def _train(args: argparse.Namespace) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
+    gc.disable()  # Imports make no garbage, and this command is mostly imports.
     from .predict import predict
 
+    gc.freeze()
+    gc.enable()
     predict(vars(args).pop("bundle"), **_typed_options(args))
 
 
@@ -194,7 +200,9 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    escape_what_cannot_be_printed()
     args = _parser(arguments).parse_args(arguments)
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch reads it as it loads; see `cpu_threads`.
     logging.basicConfig(format="%(message)s")
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     try:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from PIL import Image
 
@@ -27,6 +26,8 @@ def write_mask(mask: np.ndarray, scan: Scan, path: Path) -> None:
     if (geometry := result_geometry(scan)) is None:
         Image.fromarray(ones * 255).save(path, format="PNG", compress_level=3)
     else:
+        import nibabel
+
         image = nibabel.Nifti1Image(ones.T.reshape(geometry.shape), geometry.affine)
         image.set_qform(geometry.affine, code="scanner")
         image.set_sform(geometry.affine, code="scanner")
