@@ -29,6 +29,7 @@ def test_check_describes_the_data_and_writes_the_training_folds(folder, tmp_path
     assert re.search(r"foreground +5 +1 +1 +3 +1 +2 +12\.9%\n", printed)
     assert "2 images have a near-copy, 0 of them in another fold" in printed
     assert "56 × 40" in printed
+    assert re.search(r"The plan.*\n  Detail: .* round trip is (0\.9|1)", printed)
     expected = assign_folds(open_dataset(folder))
     assert read_table(tmp_path / "out" / "splits.csv").to_dict("list") == expected.to_dict("list")
     with Image.open(tmp_path / "out" / "contact_sheet.jpg") as sheet:

@@ -24,6 +24,7 @@ from ..data.masks.labels import IGNORE
 from ..data.masks.values import SQUARE
 from ..data.opening.questions import some
 from ..data.plan import picture_of
+from ..data.planning import describe_plan
 from ..data.store import in_threads, remembered
 from ..errors import InputError
 from ..metrics.regions import count_pieces_and_holes
@@ -35,7 +36,15 @@ from ..tables import write_table
 DEFAULT_FOLDER = "monai-shapes-check"
 TILES, TILE_SIZE = 36, 256
 COLOUR_NAMES = ("cyan", "yellow", "pink", "green", "orange", "violet", "red", "blue")  # of STRUCTURE_COLOURS
-MASK_COLUMNS = ("present", "empty", "in pieces", "most pieces", "with holes", "most holes", "median area")
+MASK_COLUMNS = (
+    "present",
+    "empty",
+    "fragmented",
+    "most components",
+    "with holes",
+    "most holes",
+    "median area",
+)
 
 
 def check(
@@ -72,7 +81,7 @@ def check(
     topology = _topology(data)
     print(_describe_images(data), _describe_masks(data, topology), sep="\n\n", end="\n\n", flush=True)
     splits = assign_folds(data, folds=folds, split=split, split_seed=split_seed)
-    print(_describe_folds(data, splits))
+    print(_describe_folds(data, splits), describe_plan(data, window=window), sep="\n\n")
     folder = Path(output_dir or DEFAULT_FOLDER).expanduser()
     if (folder / "run.json").exists():
         raise InputError(f"{folder} is a run folder, and its splits.csv must stay. Choose another one.")
@@ -82,7 +91,7 @@ def check(
         write_table(splits, partial)
     with output.writing(folder / CONTACT_SHEET) as partial:
         _sheet(data, topology).save(partial, quality=88, subsampling=0)
-    verdict = "The data's own split leaks" if leaks(data, splits) else "No problems found"
+    verdict = "The data's own split has data leakage" if leaks(data, splits) else "No problems found"
     print(f"\n{verdict}. Wrote splits.csv and {CONTACT_SHEET} in {printable(str(folder))}")
     return splits
 
@@ -102,7 +111,9 @@ def _topology(data: LabelledData) -> np.ndarray:
         return rows
 
     return np.array(
-        remembered("shapes", data.fingerprint, lambda: list(in_threads(count, data.cases, "Counting pieces")))
+        remembered(
+            "shapes", data.fingerprint, lambda: list(in_threads(count, data.cases, "Counting components"))
+        )
     )
 
 

@@ -25,7 +25,7 @@ MEASURES = {
     "cl_dice": Measure("clDice", True),
     "signature_distance": Measure("Signature distance", False, 4),
     "shape_fault": Measure("Shape faults", False),
-    "dice_largest_piece": Measure("Dice of the largest piece", True),
+    "dice_largest_piece": Measure("Dice of the largest component", True),
     "dice_fill_holes": Measure("Dice with holes filled", True),
     "dice_cleaned": Measure("Dice after both", True),
 }

@@ -155,7 +155,7 @@ def _readings(listing: Listing, sets: Sets, chosen: Sets) -> Iterator[tuple[str,
         if together or _are_disjoint(chosen):
             yield (
                 "*" if len(own) == len(sets) else f"{top}/*",
-                f"The files{where} are pieces of one structure",
+                f"The files{where} are parts of one structure",
             )
 
 

@@ -12,7 +12,11 @@ from ..summary import ALL, EVERY_STRUCTURE, MEAN, Scores, Summary, main_distance
 from ..text import number
 
 LONGEST_LIST = 100
-CLEANINGS = {"dice_largest_piece": "Largest piece", "dice_fill_holes": "Fill holes", "dice_cleaned": "Both"}
+CLEANINGS = {
+    "dice_largest_piece": "Largest component",
+    "dice_fill_holes": "Fill holes",
+    "dice_cleaned": "Both",
+}
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,12 @@ def case_lists(scores: pd.DataFrame) -> dict[str, Table]:
     missed = scores[scores["missed"] == 1].sort_values("true_pixels", ascending=False)
     alarms = scores[scores["false_alarm"] == 1].sort_values("predicted_pixels", ascending=False)
     faults = scores[scores["shape_fault"] == 1].sort_values("dice")
-    shape = {"pieces": "Pieces", "true_pieces": "True pieces", "holes": "Holes", "true_holes": "True holes"}
+    shape = {
+        "pieces": "Components",
+        "true_pieces": "True components",
+        "holes": "Holes",
+        "true_holes": "True holes",
+    }
     return {
         "Missed objects": _case_list(missed, {"true_pixels": "True size (pixels)"}),
         "False alarms": _case_list(alarms, {"predicted_pixels": "Predicted size (pixels)"}),
