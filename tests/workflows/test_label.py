@@ -1,8 +1,5 @@
-"""The real MONAI Label server, over HTTP."""
+"""Trained bundles in the real MONAI Label server: in our app, and in the stock one."""
 
-import gzip
-import io
-import json
 import shutil
 from types import SimpleNamespace
 
@@ -14,61 +11,59 @@ import SimpleITK
 import torch
 from PIL import Image
 
-from monai_shapes import write_phantoms
-from tests.commands import CLI, SEGMENTERS, free_port, run_here, server, shell, wait_until
+from monai_shapes import load, open_dataset, write_phantoms
+from monai_shapes.bundle.export import export
+from tests.commands import SEGMENTERS, free_port, read_mask, run_here, server
 from tests.data.makers import save_dicom
+from tests.labelling import ENVIRONMENT, SLICER, Client, dice, label_server
 
 pytestmark = pytest.mark.slow
 STRUCTURES = ("cyst", "lesion")
 FILES = ("picture.PNG", "photo.jpeg", "scan.dcm", "slice.nii.gz")
+CASES = [f"phantom_00{index}" for index in range(4)]
 
 
 @pytest.fixture(scope="module")
-def label(tmp_path_factory, bundles, trained):
-    home = tmp_path_factory.mktemp("label")
-    shell([CLI, "install-label", "--environment", home / "environment"], home)
-    data, studies = (
-        write_phantoms(home / "data", count=4, colour=True, structures=2, seed=3),
-        home / "studies",
-    )
-    shutil.copytree(data / "images", studies)
+def data(tmp_path_factory):
+    return write_phantoms(tmp_path_factory.mktemp("data"), count=4, colour=True, structures=2, seed=3)
+
+
+def studies_of(data, home):
+    studies = shutil.copytree(data / "images", home / "studies")
     picture = Image.open(studies / "phantom_000.png")
     picture.save(studies / "picture.PNG")
     picture.save(studies / "photo.jpeg")
-    save_dicom(studies / "scan.dcm", np.array(picture.convert("L")), PixelSpacing=[0.25, 0.5])
+    save_dicom(studies / "scan.dcm", grey := np.array(picture.convert("L")), PixelSpacing=[0.25, 0.5])
     affine = np.array([[0, 0.5, 0, 3], [-0.25, 0, 0, 4], [0, 0, 2, 5], [0, 0, 0, 1]])
-    nibabel.save(
-        nibabel.Nifti1Image(np.array(picture.convert("L")).T[..., None], affine), studies / "slice.nii.gz"
-    )
-
-    shell([CLI, "export", trained.run, "untrained"], home)
-    shutil.rmtree(home / "untrained" / "models")
-    port, served = free_port(), [*bundles.values(), trained.run, "untrained"]
-    command = [
-        CLI,
-        "label",
-        *served,
-        "--studies",
-        studies,
-        "--port",
-        str(port),
-        "--environment",
-        "environment",
-    ]
-    url = f"http://127.0.0.1:{port}"
-    with server(command, home, f"{url}/info/", HF_HUB_OFFLINE="1"):
-        yield SimpleNamespace(url=url, data=data, studies=studies, models=home / "monai-label-app" / "model")
+    nibabel.save(nibabel.Nifti1Image(grey.T[..., None], affine), studies / "slice.nii.gz")
+    return studies
 
 
-def infer(label, model, image, folder, suffix, **params):
-    response = requests.post(
-        f"{label.url}/infer/{model}",
-        params={"image": image, "output": "image"},
-        data={"params": json.dumps(params)},
-    )
-    response.raise_for_status()
-    (path := folder / f"answer{suffix}").write_bytes(response.content)
-    return SimpleITK.ReadImage(path)
+@pytest.fixture(scope="module")
+def ours(tmp_path_factory, data, bundles, trained):
+    """On a machine without SAM's weights."""
+    studies = studies_of(data, home := tmp_path_factory.mktemp("ours"))
+    served = [*bundles.values(), trained.run]
+    with label_server(home, *served, "--studies", studies, HF_HUB_CACHE=str(home / "hub")) as client:
+        yield SimpleNamespace(client=client, studies=studies, models=home / "monai-label-app" / "model")
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory, data, bundles):
+    studies = studies_of(data, home := tmp_path_factory.mktemp("stock"))
+    app = shutil.copytree(ENVIRONMENT / "monailabel" / "sample-apps" / "monaibundle", home / "app")
+    for name, bundle in bundles.items():
+        export(bundle, app / "model" / name)
+    client = Client(f"http://127.0.0.1:{(port := free_port())}")
+    command = [ENVIRONMENT / "bin" / "python", "-m", "monailabel.main", "start_server", "--app", app]
+    command += ["--studies", studies, "--host", "127.0.0.1", "--port", str(port)]
+    for setting in {"models": ",".join(bundles), "zoo_source": "local", "sam2": "false"}.items():
+        command += ["--conf", *setting]
+    extensions = '["*.png", "*.PNG", "*.jpeg", "*.dcm", "*.nii.gz"]'
+    with server(
+        command, home, f"{client.url}/info/", HF_HUB_OFFLINE="1", MONAI_LABEL_DATASTORE_FILE_EXT=extensions
+    ):
+        yield SimpleNamespace(client=client, studies=studies, models=app / "model")
 
 
 def predicted_label_map(bundle, image, folder):
@@ -81,102 +76,112 @@ def predicted_label_map(bundle, image, folder):
     return np.select([masks[index] for index in order], order + 1)
 
 
-def train(label, model, **request):
-    requests.post(f"{label.url}/train/{model}", json={"max_epochs": 2} | request).raise_for_status()
-
-    def outcome():
-        task = requests.get(f"{label.url}/train/").json()
-        return task if task["status"] in ("DONE", "ERROR") else None
-
-    return wait_until(outcome, seconds=600)
+def true_masks(data, case):
+    return [read_mask(data / "masks" / name / f"{case}.png") for name in STRUCTURES]
 
 
-def submit(label, image, labels):
-    """As 3D Slicer does, whatever the image's format."""
-    volume = nibabel.Nifti1Image(labels.T[..., None].astype(np.uint8), np.diag([-1, -1, 1, 1]))
-    file = ("label.nii.gz", io.BytesIO(gzip.compress(volume.to_bytes())))
-    requests.put(
-        f"{label.url}/datastore/label", params={"image": image}, files={"label": file}
-    ).raise_for_status()
-
-
-def test_info_names_the_structures_and_other_sites_get_no_access(label):
-    response = requests.get(f"{label.url}/info/", headers={"Origin": "http://127.0.0.1:1"})
+def test_info_names_the_structures_and_other_sites_get_no_access(ours, stock):
+    response = ours.client.call("GET", "/info/", headers={"Origin": "http://127.0.0.1:1"})
     assert "access-control-allow-origin" not in response.headers
-    for name in SEGMENTERS:
-        assert response.json()["models"][name]["labels"] == {"cyst": 1, "lesion": 2}
+    for info in (response.json(), stock.client.info()):
+        assert [info["models"][name]["labels"] for name in SEGMENTERS] == [{"cyst": 1, "lesion": 2}] * 4
 
 
-@pytest.mark.parametrize("file", FILES)
 @pytest.mark.parametrize("name", SEGMENTERS)
-def test_infer_equals_run_inference_on_the_images_own_grid(label, name, file, tmp_path):
-    is_volume = file.endswith((".dcm", ".gz"))
-    image, stem = SimpleITK.ReadImage(label.studies / file), file.partition(".")[0]
-    expected = predicted_label_map(label.models / name, label.studies / file, tmp_path)
+@pytest.mark.parametrize("file", FILES)
+def test_bundles_take_turns_and_equal_run_inference_on_the_images_own_grid(ours, stock, name, file, tmp_path):
+    is_placed = file.endswith((".dcm", ".gz"))
+    image = SimpleITK.ReadImage(ours.studies / file)
+    expected = predicted_label_map(ours.models / name, ours.studies / file, tmp_path)
     assert expected.any()
-    slicer = {"result_extension": ".nrrd", "result_dtype": "uint8"}
-    for suffix, params in ((".nii.gz" if is_volume else ".png", {}), (".nrrd", slicer)):
-        answer = infer(label, name, stem, tmp_path, suffix, **params)
+    for client, params in [(app.client, params) for app in (ours, stock) for params in ({}, SLICER)]:
+        answer = client.infer(name, file.partition(".")[0], **params)
         assert answer.GetSize() == image.GetSize()
         np.testing.assert_array_equal(SimpleITK.GetArrayFromImage(answer), expected)
-        for geometry in ("GetSpacing", "GetOrigin", "GetDirection") if is_volume else ():
+        for geometry in ("GetSpacing", "GetOrigin", "GetDirection") if is_placed else ():
             np.testing.assert_allclose(getattr(answer, geometry)(), getattr(image, geometry)(), atol=1e-5)
 
 
-def test_the_annotation_loop(label, tmp_path):
-    bundle = label.models / "run"
+def test_without_sams_weights_prompts_say_why_they_do_not_work(ours):
+    with pytest.raises(requests.HTTPError, match=r"400.*not on this machine.*install-label"):
+        ours.client.infer("prompts", "picture", roi=[5, 5, 30, 30])
+    assert "Prompts do not work" in ours.client.info()["models"]["prompts"]["description"]
+
+
+def test_qupath_and_cvat_get_outlines(ours):
+    labels = ours.client.mask("run", "picture")
+    filled = ours.client.polygons("run", "picture", labels.shape)
+    assert dice(filled["cyst"], labels == 1) > 0.95
+    assert dice(filled["cyst"] | filled["lesion"], labels) > 0.95
+    middle = int(np.nonzero(labels)[1].mean())
+    left = ours.client.polygons("run", "picture", labels.shape, region=(0, 0, middle, len(labels)))["lesion"]
+    assert np.nonzero(left)[1].max() == middle - 1
+
+    upload = {"file": ("frame.jpg", (ours.studies / "photo.jpeg").read_bytes())}
+    answer = ours.client.call("POST", "/infer/run", files=upload, data={"params": '{"output": "json"}'}).json()
+    elements = answer["annotations"][0]["annotation"]["elements"]
+    assert [element["label"] for element in elements if element["contours"]] == list(STRUCTURES)
+
+
+def test_batch_inference_needs_no_gpu_and_its_masks_are_no_labels(ours):
+    ours.client.call("POST", "/batch/infer/run")
+    task = ours.client.finished("/batch/infer")
+    assert task["status"] == "DONE", task["details"]
+    assert ours.client.info()["datastore"] == {"total": 8, "completed": 0, "label_tags": {"original": 8}}
+    saved = np.array(Image.open(ours.studies / "labels" / "original" / "picture.png"))
+    np.testing.assert_array_equal(saved, ours.client.mask("run", "picture"))
+    with pytest.raises(requests.HTTPError, match="for submitted labels"):
+        ours.client.infer("run", "picture", save_label=True, label_tag="final")
+
+
+def test_retraining_keeps_the_part_of_a_structure_that_lies_under_another(ours, data):
+    def hidden_share():
+        model, found = load(ours.models / "run", ensemble=False), []
+        for case in CASES:
+            hidden = np.logical_and(*true_masks(data, case))
+            found.append(model.predict(ours.studies / f"{case}.png").masks["lesion"][hidden])
+        return np.concatenate(found).mean()
+
+    for case in CASES:  # The annotator has listed the segments in another order.
+        ours.client.submit(case, np.select(true_masks(data, case), [2, 1]), names=STRUCTURES[::-1])
+    before = hidden_share()
+    ours.client.train("run", max_epochs=80, multi_gpu=True, force_multi_gpu=True)
+    assert hidden_share() > before - 0.1 > 0.6
+    assert dice(ours.client.mask("run", CASES[0]) == 1, true_masks(data, CASES[0])[0]) > 0.8
+    stored = open_dataset(ours.studies)
+    assert stored.structures == list(STRUCTURES)
+    np.testing.assert_array_equal(stored.read_masks(stored.cases[0])[0], true_masks(data, CASES[0])[0])
+
+
+def test_corrections_are_learned_and_a_failure_changes_nothing(ours, data, tmp_path):
+    client, bundle = ours.client, ours.models / "run"
     first = (bundle / "models/model.pt").read_bytes()
-    for index in range(4):
-        cyst, lesion = (
-            np.array(Image.open(label.data / f"masks/{s}/phantom_00{index}.png")) > 0 for s in STRUCTURES
-        )
-        # The two are swapped, so that what the model learns from them shows.
-        submit(label, f"phantom_00{index}", swapped := np.select([cyst, lesion], [2, 1]))
-    before = SimpleITK.GetArrayFromImage(infer(label, "run", "phantom_003", tmp_path, ".png"))
+    for case in CASES:  # The lesion becomes background, so that what the model learns shows.
+        client.submit(case, cyst := true_masks(data, case)[0])
+    before = client.mask("run", CASES[-1])
 
-    submit(label, "picture", np.ones((7, 9)))
-    failed = train(label, "run")
-    assert failed["status"] == "ERROR"
+    client.submit("picture", np.ones((7, 9)))
+    with pytest.raises(requests.HTTPError, match=r"picture\.nii\.gz: it is 9 × 7"):
+        client.train("run")
     assert (bundle / "models/model.pt").read_bytes() == first
-    requests.delete(
-        f"{label.url}/datastore/label", params={"id": "picture", "tag": "final"}
-    ).raise_for_status()
+    client.call("DELETE", "/datastore/label", params={"id": "picture", "tag": "final"})
 
-    task = train(label, "run", max_epochs=60, val_split=0.25)
-    assert task["status"] == "DONE", task["details"]
-    assert [path.read_bytes() for path in bundle.glob("models/previous/*.pt")] == [first]
-    after = SimpleITK.GetArrayFromImage(infer(label, "run", "phantom_003", tmp_path, ".png"))
-    assert (after == swapped).mean() > (before == swapped).mean() + 0.05
-    np.testing.assert_array_equal(
-        after, predicted_label_map(bundle, label.studies / "phantom_003.png", tmp_path)
-    )
-
-    config = label.models / "untrained" / "configs" / "train.yaml"
-    config.write_text(config.read_text().replace("pretrained: true", "pretrained: false"))
-    task = train(label, "untrained", val_split=0)
-    assert task["status"] == "DONE", task["details"]
-    assert (
-        predicted_label_map(label.models / "untrained", label.studies / "phantom_003.png", tmp_path).shape
-        == after.shape
-    )
+    client.train("run", max_epochs=60, val_split=0.25)
+    assert first in [path.read_bytes() for path in bundle.glob("models/previous/*.pt")]
+    after = client.mask("run", CASES[-1])
+    assert (after != cyst).mean() < (before != cyst).mean() / 2
+    np.testing.assert_array_equal(after, predicted_label_map(bundle, ours.studies / "phantom_003.png", tmp_path))
 
     torch.save({"other": torch.zeros(1)}, bundle / "models/model.pt")
-    with pytest.raises(requests.HTTPError, match="500"):
-        infer(label, "run", "phantom_003", tmp_path, ".png")
+    with pytest.raises(requests.HTTPError, match="do not fit"):
+        client.infer("run", CASES[-1])
 
 
 @pytest.mark.parametrize("name", SEGMENTERS)
-def test_every_bundle_trains_on_submitted_labels(label, name, tmp_path):
-    for index in range(2):
-        submit(
-            label,
-            f"phantom_00{index}",
-            np.array(Image.open(label.data / f"masks/cyst/phantom_00{index}.png")) > 0,
-        )
-    task = train(label, name, max_epochs=1, val_split=0)
-    assert task["status"] == "DONE", task["details"]
-    answer = SimpleITK.GetArrayFromImage(infer(label, name, "picture", tmp_path, ".png"))
-    assert list(label.models.glob(f"{name}/models/previous/*.pt"))
-    np.testing.assert_array_equal(
-        answer, predicted_label_map(label.models / name, label.studies / FILES[0], tmp_path)
-    )
+def test_every_bundle_trains_in_the_stock_app(stock, data, name, tmp_path):
+    for case in CASES[:2]:
+        stock.client.submit(case, np.select(true_masks(data, case), [1, 2]))
+    stock.client.train(name, max_epochs=1, val_split=0)
+    assert list(stock.models.glob(f"{name}/models/previous/*.pt"))
+    expected = predicted_label_map(stock.models / name, stock.studies / FILES[0], tmp_path)
+    np.testing.assert_array_equal(stock.client.mask(name, "picture"), expected)

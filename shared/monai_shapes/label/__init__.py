@@ -1,1 +1,1 @@
-"""MONAI Label: its server, and learning from submitted labels."""
+"""MONAI Label: its server, prompts, the next image to label, and learning from submitted labels."""

@@ -1,5 +1,6 @@
 """Training once on a caller's own datalist, and updating the bundle in place: MONAI Label's `/train`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,11 +10,20 @@ from ..bundle.config import Config, unrespelled
 from ..bundle.freezing import FROZEN, describe, freeze
 from ..bundle.options import TrainingOptions
 from ..bundle.weights import copy_weights, previous_weights_file, record_seen_images, seen_images
+from ..data.cache import IGNORED
+from ..data.cases import LabelledData
 from ..data.dataset import from_datalist
+from ..data.masks.rules import UNNAMED, LabelMap
 from ..errors import InputError
 from ..networks.tensors import portable_weights, save_tensors
+from ..prediction.predictor import Predictor
+from ..training.batches import GridDataset
 from ..training.fold import FoldTraining, without_validation
 from ..training.recipe import settled, with_network_of, with_plan, with_preset
+from .hidden import hidden_parts
+from .served import ServedBundle
+
+Datalist = Sequence[Mapping[str, Path]]  # each item has an `image` and a `label`
 
 
 def is_in_place(config: Config) -> bool:
@@ -23,51 +33,82 @@ def is_in_place(config: Config) -> bool:
 
 
 def train_in_place(config: Config) -> None:
-    """The bundle changes only once training has succeeded, and keeps its previous weights."""
+    retrain(config, _datalist(config, "train") or [], _datalist(config, "validate") or [])
+
+
+def retrain(config: Config, training: Datalist, validation: Datalist, numbering: Sequence[str] = ()) -> None:
+    """The bundle changes only once training has succeeded, and keeps its previous weights.
+
+    `numbering` names the labels' values from 1, where they are not just the bundle's structures.
+    """
     refuse_mistakes(config, TrainingOptions)
-    bundle = config.bundle
-    if not (bundle / "scripts").is_dir():
+    if not (config.bundle / "scripts").is_dir():
         raise InputError(
-            f"Training on a datalist changes the bundle. Use a copy of {bundle}: `monai-shapes export`."
+            f"Training on a datalist changes the bundle. Use a copy of {config.bundle}: `monai-shapes export`."
         )
-    model = bundle / "models" / "model.pt"
-    served = Config.read(bundle / "configs" / "inference.yaml")
-    fixed = {name: served.build(name) for name in FROZEN}
-    training, validation = (_datalist(config, part) or [] for part in ("train", "validate"))
     if not training:
         raise InputError(
             "There is no labelled image to train on. Submit more labels, or set `val_split` to 0."
         )
-
-    plan = served.build("preprocessing").transforms[0].plan
-    channels = plan.channels if model.exists() else None
-    data = from_datalist(training + validation, fixed["structures"], window=plan.window, channels=channels)
-    if model.exists():
-        config = with_preset(with_network_of(config, bundle)).updated({"pretrained": False})
-        config = with_plan(config.updated({"data": replace(data, channels=plan.channels)}), plan)
-    else:
-        config = settled(config.updated({"data": data, "window": plan.window}), {})
+    bundle = ServedBundle(config.bundle)
+    config = _with_data(config, bundle, [*training, *validation], numbering or bundle.structures)
+    data = config.content["data"]
     rows = {case.image.resolve(): row for row, case in enumerate(data.cases)}
     training_rows, validation_rows = (
         [rows[item["image"].resolve()] for item in part] for part in (training, validation)
     )
-    values = fixed | {"train#dataset#data": training_rows, "validate#dataset#data": validation_rows}
+    values = {"train#dataset#data": training_rows, "validate#dataset#data": validation_rows}
     parser = (config if validation else without_validation(config)).updated(values).parser()
+    if bundle.version and len(bundle.structures) > 1 and not parser.get_parsed_content("plan").exclusive:
+        for part in ("train", "validate"):
+            _ignore_hidden_parts(parser.get_parsed_content(f"{part}#dataset"), bundle.predictor())
     with TemporaryDirectory() as scratch:
         FoldTraining(parser, Path(scratch), title="Training").run()
 
-    if model.exists():
-        copy_weights(model, previous_weights_file(bundle))
+    if bundle.version:
+        copy_weights(bundle.weights, previous_weights_file(bundle.folder))
     else:
-        freeze(bundle, parser)
+        freeze(bundle.folder, parser)
     hashes = {data.cases[row].facts.content_hash for row in training_rows}
-    record_seen_images(model, seen_images([model]) | hashes)
+    record_seen_images(bundle.weights, seen_images([bundle.weights]) | hashes)
     sentence = f"Segments {', '.join(data.structures)}; last trained on {len(training)} images, unscored."
-    describe(bundle, sentence, eval_metrics={})
-    save_tensors(portable_weights(parser.get_parsed_content("network_def")), model)
+    describe(bundle.folder, sentence, eval_metrics={})
+    save_tensors(portable_weights(parser.get_parsed_content("network_def")), bundle.weights)
 
 
-def _datalist(config: Config, part: str) -> list[dict[str, Path]] | None:
+def _with_data(config: Config, bundle: ServedBundle, items: Datalist, numbering: Sequence[str]) -> Config:
+    """A trained bundle keeps its network and its plan. An untrained one takes them from the data."""
+    served = Config.read(bundle.folder / "configs" / "inference.yaml")
+    plan = served.build("preprocessing").transforms[0].plan
+    channels = plan.channels if bundle.version else None
+    data = from_datalist(items, numbering, window=plan.window, channels=channels)
+    data = _only(bundle.structures, data)
+    if not bundle.version:
+        return settled(config.updated({"data": data, "window": plan.window}), {})
+    fixed = {name: served.build(name) for name in FROZEN}
+    config = with_preset(with_network_of(config, bundle.folder))
+    start = {"pretrained": False, "init_from": bundle.folder, "data": replace(data, channels=channels)}
+    return with_plan(config.updated(fixed | start), plan)
+
+
+def _only(structures: Sequence[str], data: LabelledData) -> LabelledData:
+    """Other bundles' structures become background."""
+    meaning = data.meanings[UNNAMED]
+    assert isinstance(meaning, LabelMap)
+    if not any(data.held(case).intersection(structures) for case in data.cases):
+        raise InputError(f"No submitted label holds any {' or '.join(structures)}.")
+    return replace(data, meanings={UNNAMED: LabelMap({name: meaning.labels[name] for name in structures})})
+
+
+def _ignore_hidden_parts(dataset: GridDataset, predictor: Predictor) -> None:
+    """A label map has no overlaps. Taught as it is, it would erase a structure wherever another covers it."""
+    for row in dataset.data:
+        image, labels = dataset.views[row]
+        if (labels == 1).sum(0).max() == 1:
+            labels[hidden_parts(labels == 1, predictor.votes([image])[0].probabilities)] = IGNORED
+
+
+def _datalist(config: Config, part: str) -> Datalist | None:
     items = config.content[part]["dataset"]["data"]
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         return None

@@ -1,92 +1,105 @@
-"""Serving bundles with the stock MONAI Label app, which needs an environment of its own."""
+"""Setting up the app's folder, and starting its server in MONAI Label's environment."""
 
 import filecmp
 import json
 import os
 import re
-import shutil
-import site
-import subprocess
 import sysconfig
-import venv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..bundle.export import export, find_bundle
-from ..data.formats.reading import DECODERS
+from ..bundle.export import PACKAGE_FOLDER, export, find_bundle
+from ..bundle.freezing import rewrite_config
+from ..data.layouts.monai_label import recorded_structures
+from ..data.masks.labels import BACKGROUND, IGNORE, structure_name
 from ..errors import InputError
+from ..files import write_text
+from .environment import python_of
+from .served import ServedBundle
 
-# Their own requirements would bring SAM 2 and downgrade NumPy.
-WITHOUT_DEPENDENCIES = ("monailabel==0.8.5", "pydicom-seg", "numpymaxflow")
-DEPENDENCIES = (
-    *("pydicom<3", "pynetdicom<3", "dicomweb-client<0.60", "itk-io", "pynrrd", "scikit-image", "shapely"),
-    *("fastapi", "uvicorn", "httpx", "pydantic-settings", "python-multipart", "requests-toolbelt"),
-    *("schedule", "timeloop", "expiringdict", "expiring_dict", "watchdog", "girder-client"),
-    *("passlib", "pyjwt", "bcrypt", "einops", "psutil", "jsonschema", "tensorboard"),
-)
-# MONAI Label's own launcher, and the trainings that it starts, fail on any list of origins.
-START_SERVER = """
-import os, uvicorn
-from monailabel.app import app, settings
-del os.environ["MONAI_LABEL_CORS_ORIGINS"]
-uvicorn.run(app, host="127.0.0.1", port=settings.MONAI_LABEL_SERVER_PORT)
+PROMPTS, NEW_MODEL, NEW_MODELS_METHOD = "prompts", "segmentation", "conformal_unet"
+# MONAI Label imports this. The package comes last on the path, since pydicom 3 may lie beside it.
+MAIN = f"""import sys
+
+sys.path.append({str(PACKAGE_FOLDER.parent)!r})
+from monai_shapes.label.app.application import LabellingApp
 """
-# MONAI Label takes a model with one of these in its name for another kind of task.
-RESERVED = re.compile("deepedit|deepgrow|detection|classification")
+START = "import main; from monai_shapes.label.app.web import main; main()"
 
 
-def install_label(environment: Path) -> None:
-    """Make a virtual environment that sees this one's packages, with MONAI Label and pydicom 2 on top."""
-    if environment.exists() and any(environment.iterdir()) and not (environment / "pyvenv.cfg").exists():
-        raise InputError(f"{environment} holds other files. Name a new folder with `--environment`.")
-    venv.create(environment, with_pip=True, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
-    (packages / "monai-shapes-base.pth").write_text("\n".join(site.getsitepackages()))
-    pip = [str(environment / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
-    subprocess.run([*pip, *DEPENDENCIES], check=True)
-    subprocess.run([*pip, "--no-deps", *WITHOUT_DEPENDENCIES], check=True)
-
-
-def serve(bundles: Sequence[str], *, studies: Path, app: Path, environment: Path, port: int) -> NoReturn:
+def serve(
+    bundles: Sequence[str],
+    *,
+    studies: str,
+    structures: Sequence[str] = (),
+    sam: str | None = None,
+    app: Path,
+    environment: Path,
+    port: int,
+) -> NoReturn:
     """Copy the bundles into the app and become its server, on this machine's loopback address only."""
-    stock_app = environment / "monailabel" / "sample-apps" / "monaibundle"
-    if not stock_app.is_dir():
-        raise InputError(f"MONAI Label is not in {environment}. Run `monai-shapes install-label` first.")
-    if not studies.is_dir():
+    python, app = python_of(environment), app.resolve()
+    if not is_address(studies) and not Path(studies).is_dir():
         raise InputError(f"{studies}: there is no such folder of images.")
-    names = [_add_bundle(find_bundle(bundle), app / "model") for bundle in bundles]
-    if not (app / "main.py").exists():
-        shutil.copyfile(stock_app / "main.py", app / "main.py")
-    patterns = [f"*{spelling}" for suffix in DECODERS for spelling in (suffix, suffix.upper())]
-    (app / "logs").mkdir(exist_ok=True)
+    names = _checked_names(structures)
+    if not (bundles or names or (app / "model" / NEW_MODEL).is_dir()):
+        names = [] if is_address(studies) else recorded_structures(Path(studies))
+        if not names:
+            raise InputError("Name a bundle to serve, or what you will label: `--structures lesion`.")
+    sources = [find_bundle(bundle).resolve() for bundle in bundles or [NEW_MODELS_METHOD]]
+    titles = map(_title, sources) if bundles else [NEW_MODEL]
+    copies = [_add_bundle(source, app / "model" / title, names) for source, title in zip(sources, titles, strict=True)]
+    write_text(app / "server" / "main.py", MAIN)
+    (app / "server" / "logs").mkdir(exist_ok=True)
+    programs = [str(python.parent), sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
     settings = {
-        "MONAI_LABEL_APP_DIR": str(app.resolve()),
-        "MONAI_LABEL_APP_CONF": json.dumps(
-            {"models": ",".join(names), "zoo_source": "local", "sam2": "false"}
-        ),
-        "MONAI_LABEL_STUDIES": str(studies.resolve()),
+        "MONAI_LABEL_APP_DIR": str(app / "server"),
+        "MONAI_LABEL_APP_CONF": json.dumps({"bundles": list(map(str, copies)), "sam": sam}),
+        "MONAI_LABEL_STUDIES": studies.rstrip("/") if is_address(studies) else str(Path(studies).resolve()),
+        "MONAI_LABEL_DICOMWEB_CACHE_PATH": str(app / "archives"),
         "MONAI_LABEL_SERVER_PORT": str(port),
-        "MONAI_LABEL_DATASTORE_FILE_EXT": json.dumps(patterns),
         # By default any web page that is open in the user's browser could read the images.
         "MONAI_LABEL_CORS_ORIGINS": json.dumps([f"http://127.0.0.1:{port}"]),
         "MLFLOW_DISABLE_TELEMETRY": "true",
-        "PYTHONPATH": str(app.resolve()),
+        "PATH": os.pathsep.join(programs),  # for dcmqi
+        "PYTHONPATH": str(app / "server"),
         "PYTHONSAFEPATH": "1",
     }
-    python = str(environment.absolute() / "bin" / "python")
-    os.execve(python, [python, "-c", START_SERVER], os.environ | settings)
+    os.execve(python, [python, "-c", START], os.environ | settings)
 
 
-def _add_bundle(source: Path, models: Path) -> str:
-    """The app's copy is the one that learns from new labels, so it is never replaced."""
-    source = source.resolve()
+def is_address(studies: str) -> bool:
+    return studies.startswith(("http://", "https://"))
+
+
+def _checked_names(structures: Sequence[str]) -> list[str]:
+    names = [structure_name(name) for text in structures for name in text.split(",") if name]
+    if len(set(names)) < len(names) or {BACKGROUND, IGNORE} & set(names):
+        raise InputError(f"`--structures` takes different names, and neither {BACKGROUND} nor {IGNORE}.")
+    return names
+
+
+def _title(source: Path) -> str:
     name = re.sub(r"[^\w-]+", "_", source.parent.name if source.name == "bundle" else source.name)
-    if word := RESERVED.search(name.lower()):
-        raise InputError(f"{source}: MONAI Label reads a task into the word {word[0]!r}. Rename the folder.")
-    copy, weights = models / name, source / "models" / "model.pt"
+    if name == PROMPTS:
+        raise InputError(f"{source}: the app has a model named {PROMPTS} already. Rename the folder.")
+    return name
+
+
+def _add_bundle(source: Path, copy: Path, structures: list[str]) -> Path:
+    """The app's copy is the one that learns from new labels, so it is never replaced."""
+    weights = source / "models" / "model.pt"
     if not copy.exists():
         export(source, copy)
     elif weights.exists() and not any(filecmp.cmp(weights, own, shallow=False) for own in copy.rglob("*.pt")):
         raise InputError(f"{copy} is another bundle than {source}. Name a new folder with `--app`.")
-    return name
+    served = ServedBundle(copy)
+    if structures and structures != served.structures:
+        if served.version:
+            raise InputError(
+                f"{copy} has learned {', '.join(served.structures)}. For other structures, start without a "
+                "trained bundle, and name a new folder with `--app`."
+            )
+        rewrite_config(copy / "configs" / "inference.yaml", {"structures": structures})
+    return copy

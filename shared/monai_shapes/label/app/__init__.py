@@ -1,0 +1,1 @@
+"""Our MONAI Label app. Only this folder imports monailabel, and nothing else imports this folder."""
