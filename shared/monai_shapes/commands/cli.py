@@ -8,10 +8,9 @@ from itertools import pairwise
 from pathlib import Path
 from subprocess import CalledProcessError
 
-from platformdirs import user_data_path
-
 from ..errors import InputError
 from ..version import __version__
+from .label import add_label_commands
 
 OPTION_MODELS = {
     "check": "CheckOptions",
@@ -62,19 +61,6 @@ def _export(args: argparse.Namespace) -> None:
     from ..bundle.export import export
 
     print(f"Wrote {export(args.bundle, args.destination)}")
-
-
-def _install_label(args: argparse.Namespace) -> None:
-    from ..label.server import install_label
-
-    install_label(args.environment)
-    print(f"MONAI Label is in {args.environment}")
-
-
-def _label(args: argparse.Namespace) -> None:
-    from ..label.server import serve
-
-    serve(**_options(args))
 
 
 def _compare(args: argparse.Namespace) -> None:
@@ -149,17 +135,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     export.add_argument("destination", type=Path, metavar="DIR", help="a new folder, or a .zip")
     export.set_defaults(run=_export)
 
-    install_label = commands.add_parser("install-label", help="install MONAI Label in its own environment")
-    install_label.set_defaults(run=_install_label)
-
-    label = commands.add_parser("label", help="serve bundles in MONAI Label, on 127.0.0.1")
-    label.add_argument("bundles", nargs="+", metavar="BUNDLE")
-    label.add_argument("--studies", type=Path, required=True, metavar="DIR", help="the images to annotate")
-    label.add_argument("--app", type=Path, default=Path("monai-label-app"), help="keeps the served bundles")
-    label.add_argument("--port", type=int, default=8000)
-    label.set_defaults(run=_label)
-    for each in (install_label, label):
-        each.add_argument("--environment", type=Path, default=user_data_path("monai-shapes") / "label")
+    add_label_commands(commands)
 
     compare = commands.add_parser("compare", help="test whether runs differ from the first one")
     compare.add_argument("run_dirs", nargs="+", type=Path, metavar="RUN")

@@ -17,6 +17,7 @@ from .case_table import LAYOUT as TABLE
 from .case_table import case_table, case_table_file
 from .dataset_json import DECATHLON, apply_description, decathlon, decathlon_file, nnunet
 from .listing import Listing
+from .monai_label import monai_label
 from .names import IMAGE_WORDS, MASK_WORDS, common_folder, part_of, relative
 from .published import busi, isic, jsrt, kvasir
 from .splits import assign_parts
@@ -24,7 +25,7 @@ from .walking import files_in, find_file, images_in, is_image, subfolders, walk
 
 logger = logging.getLogger(__name__)
 
-FIXED_LAYOUTS = (case_table, decathlon, nnunet, busi, isic, jsrt, kvasir, pascal_voc)
+FIXED_LAYOUTS = (case_table, monai_label, decathlon, nnunet, busi, isic, jsrt, kvasir, pascal_voc)
 SEARCH_DEPTH = 2
 EXPECTED = (
     "Expected images with masks of matching names, a cases.csv, a dataset.json, or an export of COCO, YOLO, "
