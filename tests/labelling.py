@@ -17,7 +17,9 @@ import SimpleITK
 
 from tests.commands import CLI, REPOSITORY, free_port, server, wait_until
 
-ENVIRONMENT = Path(os.environ.get("MONAI_SHAPES_TEST_LABEL", REPOSITORY / ".venv-label"))  # `make` installs it
+ENVIRONMENT = Path(
+    os.environ.get("MONAI_SHAPES_TEST_LABEL", REPOSITORY / ".venv-label")
+)  # `make` installs it
 SLICER = {"result_extension": ".nrrd", "result_dtype": "uint8"}
 TINY_TRAINING = {"encoder": "test_resnet", "pretrained": False, "image_size": 64, "lr": 0.01}
 
@@ -58,8 +60,14 @@ class Client:
 
     def polygons(self, model, image, shape, clicks=(), region=(0, 0, 0, 0)):
         """As QuPath asks. The polygons come back filled, by structure."""
-        request = {"location": region[:2], "size": region[2:], "params": {"foreground": clicks, "background": []}}
-        xml = self.call("POST", f"/infer/wsi/{model}", params={"image": image, "output": "asap"}, json=request)
+        request = {
+            "location": region[:2],
+            "size": region[2:],
+            "params": {"foreground": clicks, "background": []},
+        }
+        xml = self.call(
+            "POST", f"/infer/wsi/{model}", params={"image": image, "output": "asap"}, json=request
+        )
         masks = {}
         for annotation in ElementTree.fromstring(xml.content).iter("Annotation"):
             points = np.array([[int(at.get(axis)) for axis in "XY"] for at in annotation.iter("Coordinate")])

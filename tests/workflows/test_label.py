@@ -118,7 +118,9 @@ def test_qupath_and_cvat_get_outlines(ours):
     assert np.nonzero(left)[1].max() == middle - 1
 
     upload = {"file": ("frame.jpg", (ours.studies / "photo.jpeg").read_bytes())}
-    answer = ours.client.call("POST", "/infer/run", files=upload, data={"params": '{"output": "json"}'}).json()
+    answer = ours.client.call(
+        "POST", "/infer/run", files=upload, data={"params": '{"output": "json"}'}
+    ).json()
     elements = answer["annotations"][0]["annotation"]["elements"]
     assert [element["label"] for element in elements if element["contours"]] == list(STRUCTURES)
 
@@ -170,7 +172,9 @@ def test_corrections_are_learned_and_a_failure_changes_nothing(ours, data, tmp_p
     assert first in [path.read_bytes() for path in bundle.glob("models/previous/*.pt")]
     after = client.mask("run", CASES[-1])
     assert (after != cyst).mean() < (before != cyst).mean() / 2
-    np.testing.assert_array_equal(after, predicted_label_map(bundle, ours.studies / "phantom_003.png", tmp_path))
+    np.testing.assert_array_equal(
+        after, predicted_label_map(bundle, ours.studies / "phantom_003.png", tmp_path)
+    )
 
     torch.save({"other": torch.zeros(1)}, bundle / "models/model.pt")
     with pytest.raises(requests.HTTPError, match="do not fit"):

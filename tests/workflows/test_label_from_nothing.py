@@ -46,7 +46,10 @@ def app(tmp_path_factory, data):
 @pytest.fixture(scope="module")
 def lesion(data):
     """A picture and its mask, with the lesion far from every axis of symmetry."""
-    picture, mask = np.array(Image.open(data / "images/phantom_000.png")), read_mask(data / "masks/phantom_000.png")
+    picture, mask = (
+        np.array(Image.open(data / "images/phantom_000.png")),
+        read_mask(data / "masks/phantom_000.png"),
+    )
     return np.pad(picture, ((0, 90), (150, 0)), constant_values=85), np.pad(mask, ((0, 90), (150, 0)))
 
 
@@ -73,7 +76,10 @@ def test_slicers_box_on_a_picture_that_is_stored_on_its_side(app, lesion, tmp_pa
     left, top, right, bottom = box_of(truth)
     upload = save(tmp_path / "turned.png", picture, exif=exif(6))
     roi = [right, left, bottom, top, -40, 40]
-    assert dice(app.client.mask("prompts", upload=upload, roi=roi, slice=7, label="lesion", **SLICER), truth) > 0.9
+    assert (
+        dice(app.client.mask("prompts", upload=upload, roi=roi, slice=7, label="lesion", **SLICER), truth)
+        > 0.9
+    )
 
 
 def test_slicers_box_and_ohifs_click_on_a_volumes_slice(app, lesion, tmp_path):
@@ -94,7 +100,9 @@ def test_slicers_box_and_ohifs_click_on_a_volumes_slice(app, lesion, tmp_path):
 def test_qupaths_click_and_its_submitted_polygon(app, data):
     truth = read_mask(data / "masks/phantom_001.png")
     assert app.client.info()["models"]["prompts"]["nuclick"]
-    filled = app.client.polygons("prompts", "phantom_001", truth.shape, [deepest_point(truth)], (0, 0, 999, 999))
+    filled = app.client.polygons(
+        "prompts", "phantom_001", truth.shape, [deepest_point(truth)], (0, 0, 999, 999)
+    )
     assert dice(filled["lesion"], truth) > 0.9
 
     corners = "".join(f'<Coordinate X="{x}" Y="{y}"/>' for x, y in [(10, 20), (40, 20), (40, 30), (10, 30)])
@@ -122,7 +130,9 @@ def test_a_bad_request_is_told_its_cause(app, model, image, cause):
 def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
     def step(command, case="", ending=""):
         command = command.replace("http://127.0.0.1:8000", app.client.url).replace("case_1", case)
-        return shell(["bash", "-c", command + ending], app.home, PATH=f"{CLI.parent}:{os.environ['PATH']}").stdout
+        return shell(
+            ["bash", "-c", command + ending], app.home, PATH=f"{CLI.parent}:{os.environ['PATH']}"
+        ).stdout
 
     assert INSTALL.startswith("monai-shapes install-label")  # The Makefile has run it.
     labelled = []
@@ -131,7 +141,10 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
         step(re.sub(r"\[[\d, ]+\]", str(box_of(read_mask(data / f"masks/{case}.png"))), PROMPT), case)
         step(SUBMIT, case)
     assert len(set(labelled)) == 6
-    step(TRAIN, ending=f" -H 'Content-Type: application/json' -d '{json.dumps(TINY_TRAINING | {'max_epochs': 80})}'")
+    step(
+        TRAIN,
+        ending=f" -H 'Content-Type: application/json' -d '{json.dumps(TINY_TRAINING | {'max_epochs': 80})}'",
+    )
     task = app.client.finished()
     assert task["status"] == "DONE", task["details"]
 
@@ -147,9 +160,13 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
     offered = [json.loads(step(NEXT))["id"] for _ in range(3)]
     assert offered == sorted(doubts, key=doubts.get, reverse=True)[:3]
     truth = read_mask(data / f"masks/{case}.png")
-    assert dice(app.client.mask("prompts", case, foreground=[deepest_point(truth)], label="lesion"), truth) > 0.9
+    assert (
+        dice(app.client.mask("prompts", case, foreground=[deepest_point(truth)], label="lesion"), truth) > 0.9
+    )
 
-    options = "".join(f" --{name} {value}" for name, value in (TINY_TRAINING | {"folds": 2, "epochs": 60}).items())
+    options = "".join(
+        f" --{name} {value}" for name, value in (TINY_TRAINING | {"folds": 2, "epochs": 60}).items()
+    )
     step(SCORE, ending=options)
     table = pd.read_csv(app.home / "runs/mine/scores.csv")
     assert sorted(table["case"]) == sorted(labelled)

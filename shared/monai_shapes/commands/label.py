@@ -13,7 +13,9 @@ logger = logging.getLogger(__name__)
 
 
 def add_label_commands(commands: Any) -> None:
-    install = commands.add_parser("install-label", help="install MONAI Label and SAM 2.1 in their own environment")
+    install = commands.add_parser(
+        "install-label", help="install MONAI Label and SAM 2.1 in their own environment"
+    )
     install.set_defaults(run=_install)
 
     label = commands.add_parser("label", help="label images in MONAI Label, on 127.0.0.1")

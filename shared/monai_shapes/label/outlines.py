@@ -17,7 +17,9 @@ def outlines_of(labels: np.ndarray, values: Mapping[str, int]) -> list[dict[str,
     elements = []
     for name, value in values.items():
         contours, _ = cv2.findContours(np.uint8(labels == value), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        elements.append({"label": name, "contours": [each[:, 0].tolist() for each in contours if len(each) > 2]})
+        elements.append(
+            {"label": name, "contours": [each[:, 0].tolist() for each in contours if len(each) > 2]}
+        )
     return elements
 
 

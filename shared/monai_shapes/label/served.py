@@ -10,11 +10,12 @@ from ..prediction.predictor import Predictor
 
 
 class ServedBundle:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str | None = None) -> None:
         self.folder, self.name, self.weights = folder, folder.name, folder / "models" / "model.pt"
         self.structures: list[str] = self._config().content.get("structures", [])
         if not self.structures:
             raise InputError(f"{folder} does not segment images.")
+        self._options = {"ensemble": False} | ({"device": device} if device else {})
         self._loaded: tuple[int, Predictor] | None = None
         self._lock = Lock()
 
@@ -29,7 +30,7 @@ class ServedBundle:
             if not (version := self.version):
                 raise InputError(f"{self.name} has not been trained yet. Submit some labels, and train it.")
             if self._loaded is None or self._loaded[0] != version:
-                config = self._config().updated({"ensemble": False})
+                config = self._config().updated(self._options)
                 self._loaded = version, configured_evaluator(config).predictor()
             return self._loaded[1]
 

@@ -49,7 +49,10 @@ def serve(
             raise InputError("Name a bundle to serve, or what you will label: `--structures lesion`.")
     sources = [find_bundle(bundle).resolve() for bundle in bundles or [NEW_MODELS_METHOD]]
     titles = map(_title, sources) if bundles else [NEW_MODEL]
-    copies = [_add_bundle(source, app / "model" / title, names) for source, title in zip(sources, titles, strict=True)]
+    copies = [
+        _add_bundle(source, app / "model" / title, names)
+        for source, title in zip(sources, titles, strict=True)
+    ]
     write_text(app / "server" / "main.py", MAIN)
     (app / "server" / "logs").mkdir(exist_ok=True)
     programs = [str(python.parent), sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]

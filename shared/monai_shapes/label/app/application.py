@@ -37,7 +37,11 @@ class LabellingApp(MONAILabelApp):
         super().__init__(app_dir, studies, conf, "monai-shapes", description, __version__)
 
     def init_datastore(self) -> StudiesFolder:
-        studies = Archive(_dicomweb_client(self.studies)) if is_address(self.studies) else StudiesFolder(self.studies)
+        studies = (
+            Archive(_dicomweb_client(self.studies))
+            if is_address(self.studies)
+            else StudiesFolder(self.studies)
+        )
         studies.add_structures([name for bundle in self.bundles for name in bundle.structures])
         self.labels = studies.structures
         return studies
@@ -81,15 +85,24 @@ class LabellingApp(MONAILabelApp):
             slices = [about["slice"] + 1, about["slice"] - 1] if task is self.prompts else [None]
             self.background.soon(partial(self.prompts.prepare, path, index) for index in slices)
             if file and request.get("save_label"):
-                self.datastore().save_label(request["image"], file, tag, {"model": request["model"], "params": about})
+                self.datastore().save_label(
+                    request["image"], file, tag, {"model": request["model"], "params": about}
+                )
         return {"label": request["image"] if file else None, "tag": tag, "file": file, "params": about}
 
     def infer_wsi(self, request: Mapping[str, Any], datastore: Any = None) -> dict[str, Any]:
         """QuPath's way to ask, which wants outlines."""
         output = request.get("output") or "dsa"
         result = {key: request.get(key) for key in ("model", "location", "size")}
-        result |= {"name": request["model"], "description": "", **self.infer({**request, "output": output})["params"]}
-        return {"file": OUTLINE_WRITERS[output](result)[0] if output in OUTLINE_WRITERS else None, "params": result}
+        result |= {
+            "name": request["model"],
+            "description": "",
+            **self.infer({**request, "output": output})["params"],
+        }
+        return {
+            "file": OUTLINE_WRITERS[output](result)[0] if output in OUTLINE_WRITERS else None,
+            "params": result,
+        }
 
     def batch_infer(self, request: Mapping[str, Any], datastore: Any = None) -> dict[str, Any]:
         """On the bundle's own device. An image that fails does not stop the others."""

@@ -44,7 +44,9 @@ class Archive(DICOMWebDatastore, StudiesFolder):
             found = self._client.search_for_series()
         except RequestException as error:
             raise InputError(f"{self.name()} does not answer as a DICOMweb server: {error}") from error
-        modalities = {each[SERIES]["Value"][0]: each.get(MODALITY, {}).get("Value", [""])[0] for each in found}
+        modalities = {
+            each[SERIES]["Value"][0]: each.get(MODALITY, {}).get("Value", [""])[0] for each in found
+        }
         return [series for series, modality in modalities.items() if modality not in NOT_IMAGES]
 
     def get_image_uri(self, image_id: str) -> str:
@@ -70,7 +72,9 @@ class Archive(DICOMWebDatastore, StudiesFolder):
             try:
                 dicom_web_upload_dcm(str(segmentation), self._client)
             except (OSError, RequestException) as error:
-                raise InputError(f"The label is kept as {label}, but is not in the archive: {error}") from error
+                raise InputError(
+                    f"The label is kept as {label}, but is not in the archive: {error}"
+                ) from error
             finally:
                 segmentation.unlink(missing_ok=True)
         return image_id

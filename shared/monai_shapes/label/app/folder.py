@@ -88,7 +88,9 @@ class StudiesFolder(LocalDatastore):
                 labels, names = read_outlines(label, opened.shape[1:])
                 label = opened.write(labels[None])
             try:
-                return self._store(image_id, label, label_tag, names if label_tag == FINAL else {}, label_info)
+                return self._store(
+                    image_id, label, label_tag, names if label_tag == FINAL else {}, label_info
+                )
             finally:
                 if label != Path(label_filename):
                     label.unlink()
@@ -122,9 +124,13 @@ class StudiesFolder(LocalDatastore):
             raise InputError("The label is truncated, or not of the format that its name says.") from error
         theirs = SimpleITK.GetArrayFromImage(image)
         if unnamed := set(np.unique(theirs).tolist()) - {0, *names}:
-            raise InputError(f"The label holds the values {sorted(unnamed)}, which `label_info` does not name.")
+            raise InputError(
+                f"The label holds the values {sorted(unnamed)}, which `label_info` does not name."
+            )
         held = {value: name for value, name in names.items() if (theirs == value).any()}
-        write_json(self.folder / STRUCTURES, structures := list(dict.fromkeys([*self.structures, *held.values()])))
+        write_json(
+            self.folder / STRUCTURES, structures := list(dict.fromkeys([*self.structures, *held.values()]))
+        )
         ours = np.zeros(theirs.shape, np.uint8)
         for value, name in held.items():
             ours[theirs == value] = structures.index(name) + 1

@@ -40,7 +40,9 @@ class Survey:
         return sorted(unlabelled.difference(self.offered) or unlabelled, key=digest)[: self.pool_size]
 
     def newest(self) -> ServedBundle | None:
-        return max((each for each in self.bundles if each.version), key=lambda each: each.version, default=None)
+        return max(
+            (each for each in self.bundles if each.version), key=lambda each: each.version, default=None
+        )
 
     def known(self, names: Sequence[str], judge: ServedBundle | None) -> dict[str, Any]:
         """The uncertainty of a `judge`, or without one the appearance, of those that are ready in time."""

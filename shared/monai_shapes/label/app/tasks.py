@@ -66,7 +66,9 @@ class Prompts(InferTask):
         with self._lock:
             if self._prompter is None:
                 try:
-                    self._prompter = Prompter(Sam(sam_folder(self.sam or DEFAULT_SAM, download=bool(self.sam))))
+                    self._prompter = Prompter(
+                        Sam(sam_folder(self.sam or DEFAULT_SAM, download=bool(self.sam)))
+                    )
                 except InputError as error:
                     self.description = f"Prompts do not work. {error}"
                     raise InputError(self.description) from error
@@ -75,7 +77,10 @@ class Prompts(InferTask):
     def prepare(self, path: Path, index: int | None = None) -> None:
         """Do the slow part of a prompt on this slice, or else on the middle one."""
         image = open_image(path)
-        if self._prompter and 0 <= (index := image.shape[0] // 2 if index is None else index) < image.shape[0]:
+        if (
+            self._prompter
+            and 0 <= (index := image.shape[0] // 2 if index is None else index) < image.shape[0]
+        ):
             self._prompter.embedding(scan := image.slices[index])
             self._opinions(scan)
 
@@ -129,9 +134,13 @@ class Training(TrainTask):
         return {}
 
 
-def _answer(request: Mapping[str, Any], image: StudyImage, labels: np.ndarray, values: Mapping[str, int]) -> Answer:
+def _answer(
+    request: Mapping[str, Any], image: StudyImage, labels: np.ndarray, values: Mapping[str, int]
+) -> Answer:
     if request.get("output") not in ("asap", "dsa", "json"):
-        file = image.write(labels, request.get("result_extension"), compress=bool(request.get("result_compress")))
+        file = image.write(
+            labels, request.get("result_extension"), compress=bool(request.get("result_compress"))
+        )
         return str(file), {"label_names": values}
     if len(labels) > 1:
         raise InputError("Outlines are for 2D images, and this is a volume.")

@@ -48,7 +48,9 @@ async def intercept(request: Request, answer: Callable[[Request], Awaitable[Resp
 
 
 def main() -> None:
-    del os.environ["MONAI_LABEL_CORS_ORIGINS"]  # The trainings that MONAI Label starts fail on any list of them.
+    del os.environ[
+        "MONAI_LABEL_CORS_ORIGINS"
+    ]  # The trainings that MONAI Label starts fail on any list of them.
     logging.basicConfig(format="%(message)s")
     for name in (__name__.partition(".")[0], "task_train"):
         logging.getLogger(name).setLevel(logging.INFO)

@@ -66,7 +66,12 @@ class Sam:
 
     @torch.inference_mode()
     def decode(
-        self, embedding: list[Tensor], prompt: Prompt, *, several: bool = False, earlier: np.ndarray | None = None
+        self,
+        embedding: list[Tensor],
+        prompt: Prompt,
+        *,
+        several: bool = False,
+        earlier: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Logits `(1 or 3, SIDE / 4, SIDE / 4)`, and the IoU that SAM expects of each."""
         box, points = prompt.box, prompt.points
