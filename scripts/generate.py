@@ -71,7 +71,7 @@ def generated_files() -> dict[Path, str]:
     )
     files = {}
     for bundle, (network, description) in BUNDLES.items():
-        for name in (*MODELS, "metadata.json", "logging.conf"):
+        for name in (*MODELS, "metadata.json", "logging.conf", "multi_gpu_train.yaml"):
             template = templates.get_template(f"{bundle}.yaml" if name == "train.yaml" else name)
             options = partial(config_lines, MODELS.get(name, Options))
             files[REPOSITORY / "bundles" / bundle / "configs" / name] = template.render(

@@ -21,6 +21,7 @@ ENVIRONMENT = Path(
     os.environ.get("MONAI_SHAPES_TEST_LABEL", REPOSITORY / ".venv-label")
 )  # `make` installs it
 SLICER = {"result_extension": ".nrrd", "result_dtype": "uint8"}
+SLICERS_GRID = np.diag([-1, -1, 1, 1])  # for a picture
 TINY_TRAINING = {"encoder": "test_resnet", "pretrained": False, "image_size": 64, "lr": 0.01}
 
 
@@ -74,9 +75,9 @@ class Client:
             cv2.fillPoly(masks.setdefault(annotation.get("Name"), np.zeros(shape, np.uint8)), [points], 1)
         return masks
 
-    def submit(self, image, labels, names=()):
+    def submit(self, image, labels, names=(), affine=SLICERS_GRID):
         """As 3D Slicer does, whatever the image's format."""
-        volume = nibabel.Nifti1Image(labels.T[..., None].astype(np.uint8), np.diag([-1, -1, 1, 1]))
+        volume = nibabel.Nifti1Image(np.atleast_3d(labels.T).astype(np.uint8), affine)
         self.submit_file(image, "label.nii.gz", gzip.compress(volume.to_bytes(), 1), names)
 
     def submit_file(self, image, name, content, names=()):
@@ -102,6 +103,15 @@ def label_server(home, *arguments, **environment):
     command = [CLI, "label", *arguments, "--port", str(port), "--environment", ENVIRONMENT]
     with server(command, home, f"{client.url}/info/", HF_HUB_OFFLINE="1", **environment) as client.process:
         yield client
+
+
+def ct_phantom(seed):
+    """Hounsfield units `(12, 96, 128)` of a body, and the mask of a bright ball off its axes of symmetry."""
+    random, (z, y, x) = np.random.default_rng(seed), np.ogrid[:12, :96, :128]
+    centre = random.uniform([4.5, 30, 76], [5.5, 38, 88])
+    mask = ((z - centre[0]) / 3.5) ** 2 + ((y - centre[1]) / 13) ** 2 + ((x - centre[2]) / 16) ** 2 < 1
+    body = np.where(((y - 48) / 44) ** 2 + ((x - 64) / 60) ** 2 < 1, 20, -1000)
+    return (body + 180 * mask + random.normal(0, 10, mask.shape)).astype(np.int16), mask
 
 
 def dice(one, other):

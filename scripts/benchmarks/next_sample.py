@@ -59,7 +59,7 @@ class Annotator:
         chosen = varied[: rounds[0]]
         for count in [*rounds[1:], BUDGET]:
             model, rest = self.trained_on(chosen), [case for case in pool if case not in chosen]
-            rest.sort(key=lambda case: -uncertainty(model.predict(case.image).votes.probabilities))
+            rest.sort(key=lambda case: -uncertainty(model, self.data.read_scan(case)))
             chosen = [*chosen, *rest][:count]
         return {"random": pool[:BUDGET], "varied": varied, "uncertain": chosen}
 

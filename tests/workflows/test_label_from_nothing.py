@@ -7,6 +7,7 @@ import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import nibabel
@@ -61,6 +62,12 @@ def test_it_listens_on_loopback_only_and_offers_what_works(app):
     assert (info["labels"], list(info["trainers"])) == (["lesion"], ["segmentation"])
 
 
+@pytest.mark.parametrize("headers", [{"Origin": "http://127.0.0.1:1"}, {"Host": "pages.example"}])
+def test_another_sites_page_gets_no_answer(app, headers):
+    with pytest.raises(requests.HTTPError, match="403"):
+        app.client.call("POST", "/activelearning/first", headers=headers)
+
+
 def test_cvats_box_and_clicks_on_an_upload(app, lesion, tmp_path):
     picture, truth = lesion
     request = {"upload": save(tmp_path / "frame.jpg", picture), "output": "mask", "roi": box_of(truth)}
@@ -110,6 +117,11 @@ def test_qupaths_click_and_its_submitted_polygon(app, data):
     app.client.submit_file("phantom_001", "label.xml", xml)
     stored = open_dataset(app.studies)
     assert box_of(stored.read_masks(stored.cases[0])[0]) == [10, 20, 40, 30]
+    with pytest.raises(requests.HTTPError, match=r"The label is 9 × 7, and phantom_001\.png is"):
+        app.client.submit("phantom_001", np.ones((7, 9)))
+    with pytest.raises(requests.HTTPError, match=r"label of phantom_001\.png: cannot be read"):
+        app.client.submit_file("phantom_001", "label.png", b"\x89PNG")
+    assert open_dataset(app.studies).fingerprint == stored.fingerprint
     app.client.call("DELETE", "/datastore/label", params={"id": "phantom_001", "tag": "final"})
 
 
@@ -150,7 +162,7 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
 
     model = load(app.home / "monai-label-app/model/segmentation")
     others = [path for path in app.studies.glob("*.png") if path.stem not in labelled]
-    doubts = {path.stem: uncertainty(model.predict(path).votes.probabilities) for path in others}
+    doubts = {path.stem: uncertainty(model, model.read(path)) for path in others}
     scores = []
     for case in doubts:
         step(SEGMENT, case)
@@ -176,13 +188,13 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
 
 def test_submitted_labels_survive_a_kill_in_the_midst_of_writing(app):
     """It ends the module's server."""
-    names = [path.stem for path in sorted(app.studies.glob("*.png"))]
-    large = np.random.default_rng(0).random((2000, 2000)) > 0.5
+    large = np.random.default_rng(0).random((1000, 1000)) > 0.5
+    names = [save(app.studies / f"large_{index}.png", large).stem for index in range(3)]
     acknowledged = []
 
     def keep_submitting():
         with suppress(requests.ConnectionError):
-            for name in names * 20:
+            for name in names * 200:
                 app.client.submit(name, large, names=["lesion"])
                 acknowledged.append(name)
 
@@ -193,7 +205,7 @@ def test_submitted_labels_survive_a_kill_in_the_midst_of_writing(app):
         app.client.process.kill()
     (app.studies / "datastore_v2.json").write_text('{"name": "new-da')  # as the stock server would leave it
     with label_server(app.home, "--studies", app.studies, HF_HUB_CACHE=str(app.home / "hub")) as client:
-        assert client.info()["datastore"]["completed"] == len(names)
-        assert client.next_sample() is None
+        labelled = client.call("GET", "/datastore/", params={"output": "train"}).json()
+    assert {Path(item["label"]).name for item in labelled} >= {f"{name}.nii.gz" for name in names}
     for name in names:
         np.testing.assert_array_equal(nibabel.load(final / f"{name}.nii.gz").dataobj[..., 0].T, large)

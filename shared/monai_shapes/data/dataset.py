@@ -71,6 +71,7 @@ def from_datalist(
     *,
     window: Sequence[float] | None = None,
     channels: int | None = None,
+    empty_slices: str | None = None,
 ) -> LabelledData:
     """Data from MONAI Label's items of `image` and `label`, where the value k marks structures[k - 1]."""
     entries = [Entry(_absolute(item["image"]), {UNNAMED: [_absolute(item["label"])]}) for item in items]
@@ -89,7 +90,7 @@ def from_datalist(
         drawn_as_stored=True,
         may_ask=False,
     )
-    return _logged(checked(listing, Answers(fill_outlines=False), window, None))
+    return _logged(checked(listing, Answers(fill_outlines=False, empty_slices=empty_slices), window, None))
 
 
 def find_images(path: str | Path, *, channel_files: int = 1, series: bool = False) -> dict[str, Path]:

@@ -1,51 +1,75 @@
 """An image as MONAI Label's clients address it: by column, row and slice of the stored pixels."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import numpy as np
 import SimpleITK
 
-from ..data.formats.reading import image_suffix, read_scan
-from ..data.formats.scan import LPS_TO_RAS, Geometry, Scan, as_stored
+from ..data.formats.reading import pixel_hash, read_scan
+from ..data.formats.scan import LPS_TO_RAS, Scan, as_stored
+from ..data.formats.writing import mask_suffix, result_geometry
 from ..errors import InputError
-from ..prediction.predictor import Prediction, Predictor
-from ..transforms.native import LabelMapd
+from ..prediction.predictor import Predictor
+from ..transforms.native import label_map
 
 ANSWER_FORMATS = (".png", ".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha", ".tif", ".tiff")
 
 
 @dataclass(frozen=True)
 class StudyImage:
-    slices: list[Scan]
-    geometry: Geometry | None
+    scan: Scan
+
+    @cached_property
+    def key(self) -> str:
+        """CVAT uploads the image anew with every click, so a file's name would not do."""
+        return pixel_hash(self.scan.pixels)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Slices, rows and columns."""
-        first = self.slices[0]
-        return len(self.slices), *as_stored(first.pixels, first.orientation).shape[:2]
+        scan = self.scan
+        return scan.shape if scan.stack else (1, *as_stored(scan.pixels, scan.orientation).shape[:2])
+
+    def slice(self, index: int) -> Scan:
+        if not (scan := self.scan).stack:
+            return scan
+        padding = None if scan.padding is None or scan.padding[index].all() else scan.padding[index]
+        return replace(
+            scan, pixels=scan.pixels[index], padding=padding, spacing=None, geometry=None, stack=None
+        )
 
     def label_map(self, predictor: Predictor) -> np.ndarray:
-        maps = (LabelMapd()({"scan": s, "masks": predicted(predictor, s).stack})["pred"] for s in self.slices)
-        return np.stack([each.T.reshape(self.shape[1:]) for each in maps])
+        masks = predictor.masks(predictor.votes([predictor.view(self.scan)])[0].probabilities, self.scan)
+        return as_stored(label_map(masks), self.scan.orientation).reshape(self.shape)
 
-    def write(self, labels: np.ndarray, suffix: str | None = None, *, compress: bool = False) -> Path:
-        """A temporary file of a label map of this `shape`."""
-        suffix = suffix or (".nii.gz" if self.geometry else ".png")
+    def write(
+        self,
+        labels: np.ndarray,
+        suffix: str | None = None,
+        *,
+        names: Iterable[str] = (),
+        compress: bool = False,
+    ) -> Path:
+        """A temporary file of a label map of this `shape`. `names` are those of its values, from 1."""
+        suffix, geometry = suffix or mask_suffix(self.scan), result_geometry(self.scan)
         if suffix not in ANSWER_FORMATS or (suffix == ".png" and len(labels) > 1):
             raise InputError(f"This mask cannot be sent as {suffix}. Ask for .nrrd or .nii.gz.")
-        if self.geometry is None or suffix == ".png":
-            image = SimpleITK.GetImageFromArray(labels[0] if len(labels) == 1 else labels)
+        if geometry is None or suffix == ".png":
+            image = SimpleITK.GetImageFromArray(labels[0])
         else:
-            image = SimpleITK.GetImageFromArray(labels.reshape((*self.geometry.shape, 1)[2::-1]))
-            affine = LPS_TO_RAS @ self.geometry.affine
+            grid = self.shape if self.scan.stack else (*geometry.shape, 1)[2::-1]
+            image, affine = SimpleITK.GetImageFromArray(labels.reshape(grid)), LPS_TO_RAS @ geometry.affine
             spacing = np.linalg.norm(affine[:3, :3], axis=0)
             image.SetSpacing(spacing.tolist())
             image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
             image.SetOrigin(affine[:3, 3].tolist())
+        for index, name in enumerate(names if suffix == ".seg.nrrd" else ()):
+            for key, value in {"ID": name, "Name": name, "LabelValue": index + 1, "Layer": 0}.items():
+                image.SetMetaData(f"Segment{index}_{key}", str(value))
         with NamedTemporaryFile(suffix=suffix, delete=False) as file:
             SimpleITK.WriteImage(image, file.name, compress)
         return Path(file.name)
@@ -56,28 +80,6 @@ def open_image(path: Path) -> StudyImage:
     return _opened(path, path.stat().st_ctime_ns)
 
 
-def read_image(path: Path) -> StudyImage:
-    try:
-        scan = read_scan(path)
-    except InputError as error:
-        if "it is a volume" not in str(error) or image_suffix(path.name) not in (".nii", ".nii.gz", ".nrrd"):
-            raise
-        volume, affine = SimpleITK.ReadImage(path), np.eye(4)
-        affine[:3, :3] = np.reshape(volume.GetDirection(), (3, 3)) * volume.GetSpacing()
-        affine[:3, 3] = volume.GetOrigin()
-        plane = Geometry((*volume.GetSize()[:2], 1), LPS_TO_RAS @ affine)
-        slices = [Scan(pixels, plane.spacing, plane) for pixels in SimpleITK.GetArrayFromImage(volume)]
-        return StudyImage(slices, Geometry(volume.GetSize(), plane.affine))
-    return StudyImage([scan], scan.geometry)
-
-
-def predicted(predictor: Predictor, scan: Scan) -> Prediction:
-    (result,) = predictor.predict_each([scan], lambda scan: scan, lambda _, prediction: prediction)
-    if isinstance(result, InputError):
-        raise result
-    return result
-
-
 @lru_cache(maxsize=4)
 def _opened(path: Path, changed: int) -> StudyImage:
-    return read_image(path)
+    return StudyImage(read_scan(path))

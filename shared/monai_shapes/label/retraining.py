@@ -1,9 +1,12 @@
 """Training once on a caller's own datalist, and updating the bundle in place: MONAI Label's `/train`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from ..bundle.checks import refuse_mistakes
 from ..bundle.config import Config, unrespelled
@@ -33,7 +36,9 @@ def is_in_place(config: Config) -> bool:
 
 
 def train_in_place(config: Config) -> None:
-    retrain(config, _datalist(config, "train") or [], _datalist(config, "validate") or [])
+    """The stock app starts a process for each GPU. A handful of labels would not fill more than the first."""
+    if os.environ.get("RANK", "0") == "0":
+        retrain(config, _datalist(config, "train") or [], _datalist(config, "validate") or [])
 
 
 def retrain(config: Config, training: Datalist, validation: Datalist, numbering: Sequence[str] = ()) -> None:
@@ -80,8 +85,9 @@ def _with_data(config: Config, bundle: ServedBundle, items: Datalist, numbering:
     """A trained bundle keeps its network and its plan. An untrained one takes them from the data."""
     served = Config.read(bundle.folder / "configs" / "inference.yaml")
     plan = served.build("preprocessing").transforms[0].plan
-    channels = plan.channels if bundle.version else None
-    data = from_datalist(items, numbering, window=plan.window, channels=channels)
+    channels = plan.image_channels if bundle.version else None
+    empty_slices = config.given("empty_slices")
+    data = from_datalist(items, numbering, window=plan.window, channels=channels, empty_slices=empty_slices)
     data = _only(bundle.structures, data)
     if not bundle.version:
         return settled(config.updated({"data": data, "window": plan.window}), {})
@@ -102,10 +108,13 @@ def _only(structures: Sequence[str], data: LabelledData) -> LabelledData:
 
 def _ignore_hidden_parts(dataset: GridDataset, predictor: Predictor) -> None:
     """A label map has no overlaps. Taught as it is, it would erase a structure wherever another covers it."""
+    views = dataset.views
+    views.labels = np.memmap(views.paths[1], mode="c")  # The cache itself stays as it is.
     for row in dataset.data:
-        image, labels = dataset.views[row]
-        if (labels == 1).sum(0).max() == 1:
-            labels[hidden_parts(labels == 1, predictor.votes([image])[0].probabilities)] = IGNORED
+        for index in range(views.shapes[row][0]):
+            image, labels = views.slice(row, index)
+            if (labels == 1).sum(0).max() == 1:
+                labels[hidden_parts(labels == 1, predictor.votes([image])[0].probabilities)] = IGNORED
 
 
 def _datalist(config: Config, part: str) -> Datalist | None:

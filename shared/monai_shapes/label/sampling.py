@@ -7,12 +7,19 @@ from scipy.spatial.distance import cdist
 
 from ..data.formats.scan import Scan
 from ..data.plan import picture_of
+from ..prediction.predictor import Predictor
 from ..prediction.trust.appearance import SIDE, appearance_of
 from ..prediction.trust.expected_dice import FAINT
+from .images import StudyImage
+
+
+SLICES_JUDGED = 12
 
 
 def appearance(scan: Scan) -> np.ndarray:
-    return appearance_of(np.moveaxis(picture_of(scan, SIDE, None), -1, 0))
+    """A stack's is that of its middle slice."""
+    image = StudyImage(scan)
+    return appearance_of(np.moveaxis(picture_of(image.slice(image.shape[0] // 2), SIDE, None), -1, 0))
 
 
 def varied_order(candidates: np.ndarray, labelled: np.ndarray) -> Iterator[int]:
@@ -31,11 +38,16 @@ def varied_order(candidates: np.ndarray, labelled: np.ndarray) -> Iterator[int]:
         nearest = np.minimum(nearest, distances[best])
 
 
-def uncertainty(probabilities: np.ndarray) -> float:
-    """1 − the Dice that the masks would score if the probabilities `(S, H, W)` were calibrated.
+def uncertainty(predictor: Predictor, scan: Scan) -> float:
+    """1 − the Dice that the masks would score if the probabilities were calibrated.
 
-    A structure of which the network sees no trace counts as certain.
+    A stack is judged by some of its slices. A structure of which the network sees no trace counts as certain.
     """
+    views = [view := predictor.view(scan)]
+    if scan.stack:
+        step = -(-view.shape[1] // SLICES_JUDGED)
+        views = [predictor.plan.with_neighbours(view, i) for i in range(step // 2, view.shape[1], step)]
+    probabilities = np.stack([votes.probabilities for votes in predictor.votes(views)], 1)
     noticed = np.where(probabilities > FAINT, probabilities, 0).reshape(len(probabilities), -1)
     marked = noticed > 0.5
     return float(1 - np.mean((2 * (noticed * marked).sum(1) + 1) / (marked.sum(1) + noticed.sum(1) + 1)))

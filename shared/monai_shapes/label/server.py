@@ -62,8 +62,6 @@ def serve(
         "MONAI_LABEL_STUDIES": studies.rstrip("/") if is_address(studies) else str(Path(studies).resolve()),
         "MONAI_LABEL_DICOMWEB_CACHE_PATH": str(app / "archives"),
         "MONAI_LABEL_SERVER_PORT": str(port),
-        # By default any web page that is open in the user's browser could read the images.
-        "MONAI_LABEL_CORS_ORIGINS": json.dumps([f"http://127.0.0.1:{port}"]),
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "PATH": os.pathsep.join(programs),  # for dcmqi
         "PYTHONPATH": str(app / "server"),

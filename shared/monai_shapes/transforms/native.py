@@ -53,17 +53,19 @@ class NativeMasksd(Transform):
         }
 
 
-class LabelMapd(Transform):
-    """Puts at `pred` the one label map that MONAI Label sends, on the grid that the file stores.
+def label_map(masks: np.ndarray) -> np.ndarray:
+    """Structure k has the value k, from 1. Where structures overlap, the smaller one is on top."""
+    labels = np.zeros(masks.shape[1:], np.uint8)
+    for index in sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index])):
+        np.copyto(labels, index + 1, where=masks[index])
+    return labels
 
-    Structure k has the value k, from 1. Where structures overlap, the smaller one is on top.
-    """
+
+class LabelMapd(Transform):
+    """Puts at `pred` the one `label_map` that MONAI Label sends, on the grid that the file stores."""
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan, masks = data["scan"], data["masks"]
-        labels = np.zeros(masks.shape[1:], np.uint8)
-        for index in sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index])):
-            np.copyto(labels, index + 1, where=masks[index])
+        scan, labels = data["scan"], label_map(data["masks"])
         stored, geometry = as_stored(labels, scan.orientation).T, result_geometry(scan)
         if geometry is None:
             return {"result_extension": ".png", **data, "pred": stored}

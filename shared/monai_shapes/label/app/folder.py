@@ -13,7 +13,7 @@ import SimpleITK
 from filelock import FileLock
 from monailabel.datastore.local import DataModel, LocalDatastore
 
-from ...data.formats.reading import DECODERS, image_suffix
+from ...data.formats.reading import DECODERS, image_suffix, read_scan
 from ...data.layouts.monai_label import (
     INDEX,
     STRUCTURES,
@@ -31,6 +31,19 @@ from ..outlines import read_outlines
 logger = logging.getLogger(__name__)
 
 FINAL = SUBMITTED.name
+
+
+def _require_fitting(label: Path, image: Path) -> None:
+    """Otherwise a bad file would replace a good label, and stop the next training."""
+    if label.name.endswith(".seg.nrrd"):  # It is cropped, and may have layers.
+        return
+    try:
+        theirs = read_scan(label).shape
+    except InputError as error:
+        raise InputError(str(error).replace(str(label), f"The label of {image.name}")) from error
+    if sorted(theirs) != sorted(ours := open_image(image).scan.shape):
+        sizes = [" × ".join(map(str, shape[::-1])) for shape in (theirs, ours)]
+        raise InputError(f"The label is {sizes[0]}, and {image.name} is {sizes[1]}. It has not been saved.")
 
 
 class StudiesFolder(LocalDatastore):
@@ -82,18 +95,18 @@ class StudiesFolder(LocalDatastore):
             raise InputError(f"The tag {FINAL} is for submitted labels. Save a model's masks under another.")
         with self._lock:
             self.refresh()
-            image, label, names = self.image_file(image_id), Path(label_filename), segment_names(label_info)
+            image, label = self.image_file(image_id), Path(label_filename)
             if label.suffix == ".xml":
-                opened = open_image(image)
-                labels, names = read_outlines(label, opened.shape[1:])
-                label = opened.write(labels[None])
-            try:
-                return self._store(
-                    image_id, label, label_tag, names if label_tag == FINAL else {}, label_info
-                )
-            finally:
-                if label != Path(label_filename):
-                    label.unlink()
+                labels, names = read_outlines(label, open_image(image).shape[1:])
+                drawn = open_image(image).write(labels[None])
+                try:
+                    return self._store(image_id, drawn, label_tag, names, label_info)
+                finally:
+                    drawn.unlink()
+            if label_tag != FINAL:
+                return self._store(image_id, label, label_tag, {}, label_info)
+            _require_fitting(label, image)
+            return self._store(image_id, label, label_tag, segment_names(label_info), label_info)
 
     def _store(self, image_id: str, label: Path, tag: str, names: dict[int, str], info: dict) -> str:
         if not (suffix := image_suffix(label.name)):

@@ -4,15 +4,16 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from monailabel.interfaces.tasks.strategy import Strategy
 
+from ...data.formats.reading import read_scan
 from ...data.store import digest
 from ...errors import InputError
-from ..images import predicted, read_image
 from ..sampling import appearance, uncertainty, varied_order
 from ..served import ServedBundle
 from .folder import StudiesFolder
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 PATIENCE = 2  # seconds that a request spends on images which the background has not reached yet
 FORESEEN = 3
-SLICES_JUDGED = 5
+_rank = cache(digest)
 
 
 @dataclass
@@ -34,10 +35,14 @@ class Survey:
     offered: list[str] = field(default_factory=list)
     measures: dict[tuple[str, int], Any] = field(default_factory=dict)
 
-    def pool(self) -> list[str]:
-        """Unlabelled images in a shuffled order. One that was skipped comes back after all the others."""
+    def waiting(self) -> set[str]:
+        """The unlabelled images. One that was skipped comes back after all the others."""
         unlabelled = set(self.studies.get_unlabeled_images())
-        return sorted(unlabelled.difference(self.offered) or unlabelled, key=digest)[: self.pool_size]
+        return unlabelled.difference(self.offered) or unlabelled
+
+    def pool(self) -> list[str]:
+        """Those that are compared, in a shuffled order."""
+        return sorted(self.waiting(), key=_rank)[: self.pool_size]
 
     def newest(self) -> ServedBundle | None:
         return max(
@@ -57,13 +62,8 @@ class Survey:
         if (key := (name, judge.version if judge else 0)) in self.measures:
             return False
         try:
-            slices = read_image(self.studies.image_file(name)).slices
-            if judge:
-                some = slices[len(slices) // (2 * SLICES_JUDGED) :: -(-len(slices) // SLICES_JUDGED)]
-                maps = (predicted(judge.predictor(), scan).votes.probabilities for scan in some)
-                self.measures[key] = np.mean([uncertainty(each) for each in maps])
-            else:
-                self.measures[key] = appearance(slices[len(slices) // 2])
+            scan = read_scan(self.studies.image_file(name))
+            self.measures[key] = uncertainty(judge.predictor(), scan) if judge else appearance(scan)
         except InputError as error:
             logger.warning("%s. It is passed over.", error)
             self.measures[key] = None
@@ -105,8 +105,7 @@ class First(Choice):
     """The unlabelled images, by name"""
 
     def order(self, pool: list[str]) -> Iterator[str]:
-        unlabelled = set(self.survey.studies.get_unlabeled_images())
-        return iter(sorted(unlabelled.difference(self.survey.offered) or unlabelled))
+        return iter(sorted(self.survey.waiting()))
 
 
 class Varied(Choice):

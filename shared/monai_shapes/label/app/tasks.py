@@ -12,7 +12,6 @@ from monailabel.interfaces.tasks.train import TrainTask
 from monailabel.utils.others.generic import device_list, name_to_device
 
 from ...bundle.config import Config
-from ...data.formats.scan import Scan, as_stored
 from ...data.layouts.monai_label import monai_label
 from ...data.masks.labels import structure_name
 from ...data.masks.rules import UNNAMED
@@ -28,7 +27,16 @@ from .folder import StudiesFolder
 
 Answer = tuple[str | None, dict[str, Any]]  # a file, and what goes with it as JSON
 OUTLINE_COLOUR = (255, 200, 0)
-TRAINING_OPTIONS = ("preset", "encoder", "pretrained", "image_size", "batch_size", "lr", "seed")
+TRAINING_OPTIONS = (
+    "preset",
+    "encoder",
+    "pretrained",
+    "image_size",
+    "batch_size",
+    "lr",
+    "seed",
+    "empty_slices",
+)
 
 
 class Segmentation(InferTask):
@@ -76,34 +84,32 @@ class Prompts(InferTask):
 
     def prepare(self, path: Path, index: int | None = None) -> None:
         """Do the slow part of a prompt on this slice, or else on the middle one."""
-        image = open_image(path)
-        if (
-            self._prompter
-            and 0 <= (index := image.shape[0] // 2 if index is None else index) < image.shape[0]
-        ):
-            self._prompter.embedding(scan := image.slices[index])
-            self._opinions(scan)
+        if self._prompter is None:
+            return
+        count = (image := open_image(path)).shape[0]
+        if (index := count // 2 if index is None else index) in range(count):
+            self._prompter.embedding(image, index)
+            self._opinions(image, index)
 
     def __call__(self, request: Mapping[str, Any]) -> Answer:
-        image = open_image(Path(request["image"]))
+        image, label = open_image(Path(request["image"])), str(request.get("label") or "")
         prompt = Prompt.of_request(request, image.shape)
-        scan, name = image.slices[prompt.slice], structure_name(str(request.get("label") or ""))
-        opinions = self._opinions(scan)
-        meant = [opinions[own] for own in opinions if own == name or not request.get("label")]
-        mask = self.prompter().mask(scan, prompt.upright(scan.orientation), meant)
+        opinions = self._opinions(image, prompt.slice)
+        meant = [opinions[name] for name in opinions if not label or name == structure_name(label)]
         labels = np.zeros(image.shape, np.uint8)
-        labels[prompt.slice] = as_stored(mask, scan.orientation)
-        file, about = _answer(request, image, labels, {request.get("label") or self.labels[0]: 1})
+        labels[prompt.slice] = self.prompter().mask(image, prompt, meant)
+        file, about = _answer(request, image, labels, {label or self.labels[0]: 1})
         return file, about | {"slice": prompt.slice}
 
-    def _opinions(self, scan: Scan) -> dict[str, np.ndarray]:
+    def _opinions(self, image: StudyImage, index: int) -> dict[str, np.ndarray]:
         """Of each structure, by the bundle that was trained last."""
         prompter = self.prompter()
         found: dict[str, np.ndarray] = {}
         for bundle in sorted(self.bundles, key=lambda bundle: -bundle.version):
             if not found.keys() >= set(bundle.structures):
                 with suppress(InputError):  # It is untrained, or made for another kind of image.
-                    found = prompter.opinion(scan, bundle.predictor(), (bundle.name, bundle.version)) | found
+                    version = bundle.name, bundle.version
+                    found = prompter.opinion(image, index, bundle.predictor(), version) | found
         return found
 
 
@@ -138,9 +144,8 @@ def _answer(
     request: Mapping[str, Any], image: StudyImage, labels: np.ndarray, values: Mapping[str, int]
 ) -> Answer:
     if request.get("output") not in ("asap", "dsa", "json"):
-        file = image.write(
-            labels, request.get("result_extension"), compress=bool(request.get("result_compress"))
-        )
+        suffix, compress = request.get("result_extension"), bool(request.get("result_compress"))
+        file = image.write(labels, suffix, names=values, compress=compress)
         return str(file), {"label_names": values}
     if len(labels) > 1:
         raise InputError("Outlines are for 2D images, and this is a volume.")

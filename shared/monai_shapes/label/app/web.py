@@ -1,7 +1,6 @@
 """MONAI Label's web server, kept to this machine."""
 
 import logging
-import os
 import re
 import sys
 from collections.abc import Awaitable, Callable
@@ -33,6 +32,10 @@ def explain(request: Request, error: InputError) -> Response:
 @app.middleware("http")
 async def intercept(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     path = request.url.path
+    if not _is_from_here(request):
+        return JSONResponse(
+            {"detail": "Other sites may not use this server. Ask 127.0.0.1."}, status_code=403
+        )
     if path == "/":
         return RedirectResponse("/ohif/" if isinstance(app_instance().datastore(), Archive) else "/info/")
     if path == "/datastore/image" and request.method in ("GET", "HEAD") and "image" in request.query_params:
@@ -47,10 +50,14 @@ async def intercept(request: Request, answer: Callable[[Request], Awaitable[Resp
     return response
 
 
+def _is_from_here(request: Request) -> bool:
+    """Any page in the user's browser can reach 127.0.0.1, also under a name of its own site."""
+    own = str(request.base_url).rstrip("/")
+    is_own_name = re.fullmatch(r"localhost|[\d.]+|::1", request.url.hostname or "")
+    return bool(is_own_name) and request.headers.get("origin", own) == own
+
+
 def main() -> None:
-    del os.environ[
-        "MONAI_LABEL_CORS_ORIGINS"
-    ]  # The trainings that MONAI Label starts fail on any list of them.
     logging.basicConfig(format="%(message)s")
     for name in (__name__.partition(".")[0], "task_train"):
         logging.getLogger(name).setLevel(logging.INFO)
@@ -59,5 +66,7 @@ def main() -> None:
         count = len(studies.list_images())
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
-    logger.info("%d images. Submitted labels are kept in %s.", count, studies.folder)
+    logger.info("%d images. Submitted labels are kept in %s.", count, studies.folder / "labels" / "final")
+    if not count and not isinstance(studies, Archive):
+        logger.warning("Only the files directly in %s are served, and none in its folders.", studies.folder)
     uvicorn.run(app, host="127.0.0.1", port=settings.MONAI_LABEL_SERVER_PORT)

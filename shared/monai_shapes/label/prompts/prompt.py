@@ -29,12 +29,11 @@ class Prompt:
             raise InputError("A prompt needs a box in `roi`, or a click in `foreground`.")
         clicks = np.vstack([foreground, background])
         # 3D Slicer's `slice` is that of its last click, but for a box alone it is an offset in mm.
-        if corners is None:
-            possible, usual = foreground[:, 2], foreground[-1, 2]
+        if request.get("slice") in clicks[:, 2].tolist():
+            index = int(request["slice"])
         else:
-            possible = np.arange(corners[0, 2], corners[1, 2] + 1)
-            usual = clicks[-1, 2] if len(clicks) else possible[len(possible) // 2]
-        index = int(request["slice"] if request.get("slice") in [*possible.tolist(), usual] else usual)
+            index = int(foreground[-1, 2] if corners is None else corners[:, 2].mean())
+            index = int(clicks[-1, 2]) if corners is not None and len(clicks) else index
         here = clicks[:, 2] == index
         return cls(
             None if corners is None else (corners[:, :2] + [[0], [1]]) / size[:2],

@@ -9,11 +9,10 @@ import cv2
 import numpy as np
 from scipy.special import logit
 
-from ...data.formats.reading import pixel_hash
-from ...data.formats.scan import Scan
+from ...data.formats.scan import as_stored
 from ...data.plan import picture_of
 from ...prediction.predictor import Predictor
-from ..images import predicted
+from ..images import StudyImage
 from .prompt import Prompt
 from .sam import SIDE, Sam
 
@@ -23,15 +22,14 @@ SOFT_TISSUE = (-160, 240)
 ELLIPSE_WEIGHT, BOX_MARGIN, OUTSIDE = 4, 0.01, -4
 CLICK_RADIUS, CLICK_MARGIN = 0.02, 2
 SUREST = 0.98  # The most that a bundle is believed.
-KEPT = 32
 
 
 class Recent:
     """The last few results of slow work. One that is ready never waits for one that is not."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept: int = 32) -> None:
         self.results: OrderedDict[Hashable, Any] = OrderedDict()
-        self.lock = Lock()
+        self.kept, self.lock = kept, Lock()
 
     def get(self, key: Hashable, work: Callable[[], Any]) -> Any:
         if (result := self.results.get(key)) is not None:
@@ -39,33 +37,45 @@ class Recent:
         with self.lock:
             if key not in self.results:
                 self.results[key] = work()
-            if len(self.results) > KEPT:
+            if len(self.results) > self.kept:
                 self.results.popitem(last=False)
             return self.results[key]
 
 
 class Prompter:
     def __init__(self, sam: Sam) -> None:
-        self.sam, self.embeddings, self.opinions = sam, Recent(), Recent()
+        self.sam, self.embeddings, self.opinions, self.views = sam, Recent(), Recent(), Recent(4)
 
-    def embedding(self, scan: Scan) -> Any:
-        window = SOFT_TISSUE if scan.is_ct else None
+    def embedding(self, image: StudyImage, index: int) -> Any:
+        window = SOFT_TISSUE if image.scan.is_ct else None
         return self.embeddings.get(
-            pixel_hash(scan.pixels), lambda: self.sam.embed(picture_of(scan, SIDE, window))
+            (image.key, index), lambda: self.sam.embed(picture_of(image.slice(index), SIDE, window))
         )
 
-    def opinion(self, scan: Scan, predictor: Predictor, version: Hashable) -> dict[str, np.ndarray]:
-        """Each structure's probabilities on SAM's grid."""
+    def opinion(
+        self, image: StudyImage, index: int, predictor: Predictor, version: Hashable
+    ) -> dict[str, np.ndarray]:
+        """Each structure's probabilities on SAM's grid. None if the bundle slices the volume another way."""
+        plan, scan = predictor.plan, image.scan
+        if (slicing := plan.slicing(*scan.dimensions)).axis:
+            return {}
 
         def work() -> dict[str, np.ndarray]:
-            maps = predicted(predictor, scan).probabilities
-            return {name: cv2.resize(maps[name], (GRID, GRID), interpolation=cv2.INTER_AREA) for name in maps}
+            view = self.views.get((image.key, version), lambda: predictor.view(scan))
+            view = plan.with_neighbours(view, slicing.stored_index(index)) if scan.stack else view
+            maps = (
+                plan.native(own, (GRID, GRID), slicing.axes)
+                for own in predictor.votes([view])[0].probabilities
+            )
+            return dict(zip(predictor.structures, maps, strict=True))
 
-        return self.opinions.get((pixel_hash(scan.pixels), version), work)
+        return self.opinions.get((image.key, index, version), work)
 
-    def mask(self, scan: Scan, prompt: Prompt, opinions: list[np.ndarray]) -> np.ndarray:
-        """Boolean, of the scan's size. `opinions` are the probabilities of the structures that may be meant."""
-        candidates, quality = self._candidates(self.embedding(scan), prompt)
+    def mask(self, image: StudyImage, prompt: Prompt, opinions: list[np.ndarray]) -> np.ndarray:
+        """Boolean, of the slice as it is stored. `opinions` are those of the structures that may be meant."""
+        scan = image.slice(prompt.slice)
+        prompt = prompt.upright(scan.orientation)
+        candidates, quality = self._candidates(self.embedding(image, prompt.slice), prompt)
         opinions = [each * _reach(prompt) for each in opinions] or [np.zeros((GRID, GRID))]
         agreement = np.array([[_dice(own > 0, each > 0.5) for each in opinions] for own in candidates])
         best, meant = np.unravel_index((quality[:, None] + agreement).argmax(), agreement.shape)
@@ -75,7 +85,7 @@ class Prompter:
         if prompt.box is not None:
             logits = _boxed(logits, prompt)
         logits = _obeying_clicks(logits, prompt).astype(np.float32)
-        return cv2.resize(logits, scan.shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
+        return as_stored(cv2.resize(logits, scan.shape[::-1]) > 0, scan.orientation)
 
     def _candidates(self, embedding: Any, prompt: Prompt) -> tuple[np.ndarray, np.ndarray]:
         """One click may mean a part or the whole. After a box, clicks correct the box's own mask."""
