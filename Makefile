@@ -24,7 +24,11 @@ test: install
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
-test-full: test
+.venv-label/installed: .venv/installed shared/monai_shapes/label/environment.py
+	$(BIN)/monai-shapes install-label --environment .venv-label
+	touch $@
+
+test-full: test .venv-label/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # nnU-Net holds timm back, so it has an environment of its own.

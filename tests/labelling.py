@@ -108,7 +108,7 @@ def label_server(home, *arguments, **environment):
 def ct_phantom(seed):
     """Hounsfield units `(12, 96, 128)` of a body, and the mask of a bright ball off its axes of symmetry."""
     random, (z, y, x) = np.random.default_rng(seed), np.ogrid[:12, :96, :128]
-    centre = random.uniform([4.5, 30, 76], [5.5, 38, 88])
+    centre = random.uniform([3.8, 40, 70], [4.2, 43, 74])
     mask = ((z - centre[0]) / 3.5) ** 2 + ((y - centre[1]) / 13) ** 2 + ((x - centre[2]) / 16) ** 2 < 1
     body = np.where(((y - 48) / 44) ** 2 + ((x - 64) / 60) ** 2 < 1, 20, -1000)
     return (body + 180 * mask + random.normal(0, 10, mask.shape)).astype(np.int16), mask
