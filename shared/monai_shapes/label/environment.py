@@ -1,5 +1,6 @@
 """MONAI Label's own virtual environment: it cannot be imported beside pydicom 3."""
 
+import os
 import site
 import subprocess
 import sysconfig
@@ -23,10 +24,10 @@ def install_label(environment: Path) -> None:
     """Make a virtual environment that sees this one's packages, with MONAI Label and pydicom 2 on top."""
     if environment.exists() and any(environment.iterdir()) and not (environment / "pyvenv.cfg").exists():
         raise InputError(f"{environment} holds other files. Name a new folder with `--environment`.")
-    venv.create(environment, with_pip=True, symlinks=True)
+    venv.create(environment, with_pip=True, symlinks=os.name != "nt")
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
     (packages / "monai-shapes-base.pth").write_text("\n".join(site.getsitepackages()))
-    pip = [str(environment / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+    pip = [str(_python(environment)), "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
     subprocess.run([*pip, *DEPENDENCIES], check=True)
     subprocess.run([*pip, "--no-deps", *WITHOUT_DEPENDENCIES], check=True)
 
@@ -34,4 +35,8 @@ def install_label(environment: Path) -> None:
 def python_of(environment: Path) -> Path:
     if not (environment / "monailabel").is_dir():
         raise InputError(f"MONAI Label is not in {environment}. Run `monai-shapes install-label` first.")
-    return environment.absolute() / "bin" / "python"
+    return _python(environment)
+
+
+def _python(environment: Path) -> Path:
+    return Path(sysconfig.get_path("scripts", "venv", {"base": str(environment.absolute())}), "python")
