@@ -124,24 +124,6 @@ def test_info_names_the_structures(ours, stock):
         assert [info["models"][name]["labels"] for name in SEGMENTERS] == [{"cyst": 1, "lesion": 2}] * 4
 
 
-def test_bundles_that_alternate_in_the_stock_app_each_run_their_own_code(stock, data):
-    def signatures(request, name, *arguments, **options):
-        stock.log.write_text("")
-        request(name, *arguments, **options)
-        return set(stock.log.read_text().splitlines())
-
-    stock.client.submit(CASES[0], np.select(true_masks(data, CASES[0]), [1, 2]))
-    one, other = SEGMENTERS[:2]
-    for inferring, training in [(one, other), (other, one)]:
-        expected = {f"{inferring} {function}" for function in SIGNED.values() if function != "retrain"}
-        assert signatures(stock.client.infer, inferring, "picture") == expected
-        signed = signatures(stock.client.train, training, max_epochs=1, val_split=0)
-        assert f"{training} retrain" in signed
-        assert {line.split()[0] for line in signed} == {training}
-        assert signatures(stock.client.infer, inferring, "picture") == expected
-    stock.client.call("DELETE", "/datastore/label", params={"id": CASES[0], "tag": "final"})
-
-
 @pytest.mark.parametrize("app", ["ours", "stock"])
 def test_a_volume_is_segmented_on_its_own_grid_and_learned_from(app, request):
     app, truth = request.getfixturevalue(app), ct_phantom(9)[1]
@@ -276,3 +258,20 @@ def test_every_bundle_trains_in_the_stock_app(stock, data, name, tmp_path):
     assert weights.read_bytes() != before
     expected = predicted_label_map(stock.models / name, stock.studies / FILES[0], tmp_path)
     np.testing.assert_array_equal(stock.client.mask(name, "picture"), expected)
+
+
+def test_bundles_that_alternate_in_the_stock_app_each_run_their_own_code(stock, data):
+    def signatures(request, name, *arguments, **options):
+        stock.log.write_text("")
+        request(name, *arguments, **options)
+        return set(stock.log.read_text().splitlines())
+
+    stock.client.submit(CASES[0], np.select(true_masks(data, CASES[0]), [1, 2]))
+    one, other = SEGMENTERS[:2]
+    for inferring, training in [(one, other), (other, one)]:
+        expected = {f"{inferring} {function}" for function in SIGNED.values() if function != "retrain"}
+        assert signatures(stock.client.infer, inferring, "picture") == expected
+        signed = signatures(stock.client.train, training, max_epochs=1, val_split=0)
+        assert f"{training} retrain" in signed
+        assert {line.split()[0] for line in signed} == {training}
+        assert signatures(stock.client.infer, inferring, "picture") == expected

@@ -66,7 +66,7 @@ def retrain(config: Config, training: Datalist, validation: Datalist, numbering:
     parser = (config if validation else without_validation(config)).updated(values).parser()
     if bundle.version and len(bundle.structures) > 1 and not parser.get_parsed_content("plan").exclusive:
         for part in ("train", "validate"):
-            _ignore_hidden_parts(parser.get_parsed_content(f"{part}#dataset"), bundle.predictor())
+            _restore_hidden_parts(parser.get_parsed_content(f"{part}#dataset"), bundle.predictor())
     with TemporaryDirectory() as scratch:
         FoldTraining(parser, Path(scratch), title="Training").run()
 
@@ -106,15 +106,20 @@ def _only(structures: Sequence[str], data: LabelledData) -> LabelledData:
     return replace(data, meanings={UNNAMED: LabelMap({name: meaning.labels[name] for name in structures})})
 
 
-def _ignore_hidden_parts(dataset: GridDataset, predictor: Predictor) -> None:
-    """A label map has no overlaps. Taught as it is, it would erase a structure wherever another covers it."""
+def _restore_hidden_parts(dataset: GridDataset, predictor: Predictor) -> None:
+    """A label map has no overlaps. Taught as it is, it would erase a structure wherever another covers it.
+
+    Merely ignoring those pixels lets them fade too, so those that the bundle marks stay marked.
+    """
     views = dataset.views
     views.labels = np.memmap(views.paths[1], mode="c")  # The cache itself stays as it is.
     for row in dataset.data:
         for index in range(views.shapes[row][0]):
             image, labels = views.slice(row, index)
             if (labels == 1).sum(0).max() == 1:
-                labels[hidden_parts(labels == 1, predictor.votes([image])[0].probabilities)] = IGNORED
+                probabilities = predictor.votes([image])[0].probabilities
+                hidden = hidden_parts(labels == 1, probabilities)
+                labels[hidden] = np.where(probabilities[hidden] > 0.5, 1, IGNORED)
 
 
 def _datalist(config: Config, part: str) -> Datalist | None:
