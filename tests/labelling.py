@@ -124,6 +124,9 @@ def box_of(mask):
     return [left, top, left + width - 1, top + height - 1]
 
 
+def depths(mask):
+    return cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
+
+
 def deepest_point(mask):
-    depth = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    return [int(index) for index in np.unravel_index(depth.argmax(), depth.shape)[::-1]]
+    return [int(index) for index in np.unravel_index(depths(mask).argmax(), mask.shape)[::-1]]

@@ -8,37 +8,38 @@ import argparse
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import psutil
-from scipy.ndimage import distance_transform_edt
 
 from monai_shapes import open_dataset
 from monai_shapes.bundle.values import parse_text, typed_options
-from tests.labelling import box_of, deepest_point, dice, label_server
+from tests.labelling import box_of, deepest_point, depths, dice, label_server
 
 from .next_sample import pool_and_unseen
 
 CLICKS, LOOSENESS = 3, 0.1
 
 
-def corrected(ask: Callable[..., np.ndarray], truth: np.ndarray, **prompt: list) -> Iterator[float]:
+def corrected(
+    ask: Callable[..., np.ndarray], truth: np.ndarray, clicks: int, prompt: dict
+) -> Iterator[float]:
     """The Dice after the prompt, and after each further click, in the middle of the thickest mistake."""
-    prompt = {"foreground": [], "background": []} | prompt
-    for _ in range(CLICKS + 1):
-        yield dice(mask := ask(**prompt) > 0, truth)
+    yield dice(mask := ask(**prompt) > 0, truth)
+    for _ in range(clicks):
         mistakes = {"foreground": truth & ~mask, "background": mask & ~truth}
-        worst = max(mistakes, key=lambda kind: distance_transform_edt(mistakes[kind]).max())
-        prompt[worst] = [*prompt[worst], deepest_point(mistakes[worst])][
-            : None if mistakes[worst].any() else -1
-        ]
+        if (mask != truth).any():
+            worst = max(mistakes, key=lambda kind: depths(mistakes[kind]).max())
+            prompt = prompt | {worst: [*prompt.get(worst, []), deepest_point(mistakes[worst])]}
+        yield dice(mask := ask(**prompt) > 0, truth)
 
 
 def first_prompts(truth: np.ndarray, seed: int) -> dict[str, dict[str, list]]:
-    """One box holds all of a mask's objects. A loose one has each side up to a tenth of its size further out."""
+    """One box holds all of a mask's objects. A loose one's sides lie up to a tenth further out."""
     box = np.array(box_of(truth))
     slack = np.random.default_rng(seed).uniform(0, LOOSENESS, 4) * np.tile(box[2:] - box[:2], 2)
     loose = (box + slack * [-1, -1, 1, 1]).round().tolist()
@@ -75,10 +76,12 @@ def measure(folder: Path, home: Path, images: int, labels: int, training: dict) 
             # No bundle knows the structure `other`.
             for helper, label in [("SAM", "other"), ("SAM and bundle", "lesion")][: 1 + bool(labels)]:
                 for kind, prompt in first_prompts(truth, row).items():
-                    each = corrected(lambda **more: timed(name, label=label, **more), truth, **prompt)  # noqa: B023
+                    each = corrected(
+                        partial(timed, name, label=label), truth, CLICKS * (kind == "box"), prompt
+                    )
                     scores += [(kind, helper, clicks, score) for clicks, score in enumerate(each)]
     table = pd.DataFrame(scores, columns=["prompt", "model", "further clicks", "dice"])
-    print(table.pivot_table("dice", ["prompt", "model"], "further clicks").round(3))
+    print(table.groupby(["prompt", "further clicks", "model"]).agg(["mean", "sem"]).round(3))
     times = pd.DataFrame(seconds, columns=["image", "seconds", "server's CPU seconds"])
     for is_embedded, own in times.groupby(times.pop("image").duplicated()):
         print("Later prompts" if is_embedded else "An image's first prompt")
