@@ -53,7 +53,7 @@ def upload(seed):
 
 
 def view(url, study):
-    """Photograph the viewports before and after a click and after the model. Returns what the page asked for."""
+    """Photograph the viewports at first, after a click and after the model. Returns the page's requests."""
     asked = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM)

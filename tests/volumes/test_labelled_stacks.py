@@ -154,7 +154,8 @@ def test_a_loop_is_labelled_on_the_frames_that_have_masks(tmp_path, name):
     with pytest.raises(InputError, match="--first_frame 0"):
         open_dataset(tmp_path)
     data = open_dataset(tmp_path, first_frame=1)
-    assert (case := data.cases[1]).frames.indices == (1, 4)
+    case = data.cases[1]
+    assert case.frames.indices == (1, 4)
     np.testing.assert_array_equal(data.read_masks(case)[0, 4], blob(1)[5])
     assert data.read_ignored(case).all((1, 2)).tolist() == [frame not in (1, 4) for frame in range(9)]
 

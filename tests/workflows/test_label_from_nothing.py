@@ -113,7 +113,8 @@ def test_qupaths_click_and_its_submitted_polygon(app, data):
     assert dice(filled["lesion"], truth) > 0.9
 
     corners = "".join(f'<Coordinate X="{x}" Y="{y}"/>' for x, y in [(10, 20), (40, 20), (40, 30), (10, 30)])
-    xml = f'<ASAP_Annotations><Annotation Type="Polygon" PartOfGroup="Lesion">{corners}</Annotation></ASAP_Annotations>'
+    polygon = f'<Annotation Type="Polygon" PartOfGroup="Lesion">{corners}</Annotation>'
+    xml = f"<ASAP_Annotations>{polygon}</ASAP_Annotations>"
     app.client.submit_file("phantom_001", "label.xml", xml)
     stored = open_dataset(app.studies)
     assert box_of(stored.read_masks(stored.cases[0])[0]) == [10, 20, 40, 30]

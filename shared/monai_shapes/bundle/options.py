@@ -211,7 +211,8 @@ class FolderOptions(Options):
 class SpacingOptions(Options):
     spacing: Any = option(
         None,
-        "For files that state none: mm, [rows, columns], [slices, rows, columns], or a CSV file of image and spacing",
+        "For files that state none: mm, [rows, columns], [slices, rows, columns], "
+        "or a CSV file of image and spacing",
     )
 
 

@@ -103,7 +103,7 @@ def _topology(data: LabelledData) -> np.ndarray:
     """
 
     def count(case: Case) -> list[tuple[float, ...]]:
-        rows = []
+        rows: list[tuple[float, ...]] = []
         for mask in data.read_masks(case):
             own = case.frames.of(mask) if case.frames else mask
             counts = count_pieces_and_holes(own, by_frame=bool(case.frames))

@@ -12,8 +12,8 @@ from subprocess import CalledProcessError
 
 from ..errors import InputError
 from ..version import __version__
-from .terminal import escape_what_cannot_be_printed
 from .label import add_label_commands
+from .terminal import escape_what_cannot_be_printed
 
 OPTION_MODELS = {
     "check": "CheckOptions",

@@ -71,7 +71,9 @@ class _Part:
     def write(self, command: str, options: ScoreOptions) -> None:
         distance = None
         if options.signature_distance:  # It alone needs PyTorch.
-            from ..metrics.signature_distance import signature_distance as distance
+            from ..metrics.signature_distance import signature_distance
+
+            distance = signature_distance
         plan, scoring = draw_plan(self.data), Scoring(self.data, self.splits, self.run, distance)
         settings = options.model_dump(include=SETTINGS)
         settings |= {"fold": self.folds, "predictions": self.predicted.fingerprint}

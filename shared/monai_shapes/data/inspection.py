@@ -69,7 +69,7 @@ class Inspector(Generic[Facts]):
         facts, arrays = self.decode(path)
         fields = {name: getattr(facts, name) for name in facts.__dataclass_fields__}
         packed: dict[str, Any] = {
-            name: imagecodecs.lz4_encode(np.ascontiguousarray(array).data.cast("B"))
+            name: imagecodecs.lz4_encode(np.ascontiguousarray(array).data.cast("B"))  # type: ignore[arg-type]
             for name, array in arrays.items()
         }
         contents = [(name, array.dtype.str, array.shape, len(packed[name])) for name, array in arrays.items()]

@@ -16,7 +16,9 @@ def outlines_of(labels: np.ndarray, values: Mapping[str, int]) -> list[dict[str,
     """MONAI Label's `elements`: each structure's outer contours, as x and y."""
     elements = []
     for name, value in values.items():
-        contours, _ = cv2.findContours(np.uint8(labels == value), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        contours, _ = cv2.findContours(
+            (labels == value).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
         elements.append(
             {"label": name, "contours": [each[:, 0].tolist() for each in contours if len(each) > 2]}
         )

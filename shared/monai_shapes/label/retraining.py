@@ -49,7 +49,7 @@ def retrain(config: Config, training: Datalist, validation: Datalist, numbering:
     refuse_mistakes(config, TrainingOptions)
     if not (config.bundle / "scripts").is_dir():
         raise InputError(
-            f"Training on a datalist changes the bundle. Use a copy of {config.bundle}: `monai-shapes export`."
+            f"Training on a datalist changes the bundle. Copy {config.bundle} with `monai-shapes export`."
         )
     if not training:
         raise InputError(
@@ -93,7 +93,11 @@ def _with_data(config: Config, bundle: ServedBundle, items: Datalist, numbering:
         return settled(config.updated({"data": data, "window": plan.window}), {})
     fixed = {name: served.build(name) for name in FROZEN}
     config = with_preset(with_network_of(config, bundle.folder))
-    start = {"pretrained": False, "init_from": bundle.folder, "data": replace(data, channels=channels)}
+    start = {
+        "pretrained": False,
+        "init_from": bundle.folder,
+        "data": replace(data, channels=plan.image_channels),
+    }
     return with_plan(config.updated(fixed | start), plan)
 
 

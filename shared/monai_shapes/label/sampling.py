@@ -12,7 +12,6 @@ from ..prediction.trust.appearance import SIDE, appearance_of
 from ..prediction.trust.expected_dice import FAINT
 from .images import StudyImage
 
-
 SLICES_JUDGED = 12
 
 

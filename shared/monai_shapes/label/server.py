@@ -67,7 +67,7 @@ def serve(
         "PYTHONPATH": str(app / "server"),
         "PYTHONSAFEPATH": "1",
     }
-    os.execve(python, [python, "-c", START], os.environ | settings)
+    os.execve(python, [str(python), "-c", START], os.environ | settings)
 
 
 def is_address(studies: str) -> bool:

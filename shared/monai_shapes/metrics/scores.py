@@ -53,7 +53,7 @@ def score_masks(
         mask = mask if ignored is None else mask & ~ignored
         return frames.of(mask) if frames else mask
 
-    counted = np.count_nonzero(scored(np.ones(truth.shape[1:], bool)))
+    counted = int(np.count_nonzero(scored(np.ones(truth.shape[1:], bool))))
     spacing = frames.spacing(spacing) if frames else spacing
     score = partial(_score, spacing=spacing, grid_size=grid_size, thin=thin, distance=signature_distance)
     rows = []

@@ -54,7 +54,7 @@ class FolderEvaluator(Evaluator):
             )
         self.require_contours(loading.plan, hasattr(self.network, "contours"))
         engine = TorchEngine(load_networks(self.network, self.files, self.device), self.inferer, self.device)
-        parts = self.parts(loading.plan) | {"engine": engine}
+        parts: dict[str, Any] = self.parts(loading.plan) | {"engine": engine}
         if [type(step) for step in (*before, *after)] == [LoadScand, NativeMasksd, LabelMapd]:
             return Predictor(**parts, **after[0].cleaning)
         return TransformingPredictor(

@@ -80,9 +80,9 @@ class Export:
         for home in (near.parent, near.parent / "images") if len(candidates) > 1 and not part else ():
             if (home / name).is_file() and ".." not in tail:
                 return home / name
-        best, *rivals = sorted(candidates, key=likeness, reverse=True) or [None]
-        if best is None:
+        if not candidates:
             raise ValueError(f"its image {name} is not in {self.listing.root}")
+        best, *rivals = sorted(candidates, key=likeness, reverse=True)
         if rivals and rivals[0] and likeness(rivals[0]) == likeness(best):
             raise ValueError(f"{name} may be {best} or {rivals[0]}")
         return best

@@ -44,7 +44,7 @@ def read_label_studio(export: Export, path: Path, content: Any, brush_files: Seq
                 results, own = annotation.get("result"), files[str(annotation["id"])]
                 if results is None and not own:
                     continue
-                first = next((result for result in results or () if "original_height" in result), {})
+                first: dict = next((each for each in results or () if "original_height" in each), {})
                 size = first.get("original_height"), first.get("original_width")
                 key, image = _image(export, path, task["data"])
                 fields = {name: value for name, value in task["data"].items() if name != key}

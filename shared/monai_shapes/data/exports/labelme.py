@@ -37,7 +37,8 @@ def read_labelme(export: Export, path: Path, content: dict[str, Any]) -> None:
             elif kind == "circle":
                 sheet.add(label, ellipse(*points[0], *[math.dist(*points)] * 2))
             elif kind == "mask":
-                sheet.add(label, partial(_bitmap, base64.b64decode(shape["mask"]), *map(int, points[0])))
+                left, top = map(int, points[0])
+                sheet.add(label, partial(_bitmap, base64.b64decode(shape["mask"]), left, top))
             elif kind == "rectangle":
                 sheet.add_box(label, box(*np.min(points, axis=0), *np.max(points, axis=0)))
             else:

@@ -59,7 +59,7 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
         entry.masks[UNNAMED] = [
             Drawing(
                 file,
-                *listing.classes[name],
+                listing.classes[name][0],
                 None,
                 [(partial(_paint, file, layer, value, header.offset), True)],
             )
@@ -73,7 +73,9 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
 def _header(path: Path) -> Header | None:
     try:
         with path.open("rb") as file:
-            text = b"".join(islice(takewhile(bytes.strip, file), 100_000)).decode(errors="replace")
+            text = b"".join(
+                islice(takewhile(lambda line: line not in (b"\n", b"\r\n"), file), 100_000)
+            ).decode(errors="replace")
     except OSError:
         return None  # Inspecting the file reports it.
     fields: dict[int, dict[str, str]] = defaultdict(dict)

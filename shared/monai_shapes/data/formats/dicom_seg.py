@@ -35,7 +35,9 @@ def write_dicom_seg(masks: Mapping[str, np.ndarray], scan: Scan, path: Path) -> 
     if scan.stack == LOOP and files[1:]:
         raise InputError(f"{scan.source}: a DICOM SEG cannot tell apart files at one position; write masks")
     order = np.argsort([frame for _, frame in scan.frames], kind="stable")  # as one file stores its frames
-    sources = [pydicom.dcmread(file, force=True, stop_before_pixels=True) for file in files]
+    sources: list[pydicom.Dataset] = [
+        pydicom.dcmread(file, force=True, stop_before_pixels=True) for file in files
+    ]
     for source in sources:
         for name in MAY_BE_EMPTY:
             source.setdefault(name)

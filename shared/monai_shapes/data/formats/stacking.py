@@ -45,13 +45,13 @@ def _joined(slices: Sequence[Scan]) -> Scan:
 def _require_even(slices: Sequence[Scan], positions: np.ndarray, gaps: np.ndarray) -> None:
     """No grid holds uneven slices, and so no mask on one would lie on them."""
 
-    def pair(index: np.intp) -> str:
+    def pair(index: int) -> str:
         (one, frame), (other, next_frame) = (scan.frames[0] for scan in slices[index : index + 2])
         return f"frames {frame + 1} and {next_frame + 1}" if one == other else f"{one.name} and {other.name}"
 
     if gaps.min() < SAME_PLACE:
         raise ValueError(
-            f"{pair(gaps.argmin())} lie at one position, so it holds copies or several volumes; keep one"
+            f"{pair(int(gaps.argmin()))} lie at one position, so it holds copies or several volumes; keep one"
         )
     usual, even = np.sort(gaps)[(len(gaps) - 1) // 2], np.linspace(positions[0], positions[-1], len(slices))
     if np.linalg.norm(positions - even, axis=1).max() <= SLACK * usual:

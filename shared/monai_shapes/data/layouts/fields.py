@@ -97,4 +97,8 @@ def _completed(cells: list[str], key: str, listing: Listing, merged_cells: bool)
         listing.notes.append(f"{empty} images have no `{key}`.")
         return cells
     listing.notes.append(f"{empty} empty cells of `{key}` are taken for merged cells, with the value above.")
-    return list(accumulate(cells, lambda above, cell: cell or above))
+
+    def filled(above: str, cell: str) -> str:
+        return cell or above
+
+    return list(accumulate(cells, filled))

@@ -109,8 +109,8 @@ def images_to_predict(folder: Path, *, series: bool) -> list[Path]:
     if left_out := len(set(files).difference(wanted)):
         logger.info("%d files are taken for the masks of labelled data, and are not predicted.", left_out)
     cines = {file for file in wanted if WHOLE_CINE.search(file.name) and is_recording(file)}
-    homes = {file.parent for file in wanted if file not in cines}
-    if cines := {file for file in cines if file.parent in homes}:
+    with_phases = {file.parent for file in wanted if file not in cines}
+    if cines := {file for file in cines if file.parent in with_phases}:
         logger.warning("%d 4D files lie beside their single phases, and are not predicted.", len(cines))
     return [file for file in wanted if file not in cines]
 

@@ -114,7 +114,7 @@ def _without_holes(mask: np.ndarray) -> np.ndarray:
 def _is_solid(mask: np.ndarray) -> bool:
     """Whether most of it lies three pixels or more from the background."""
     core = cv2.erode(np.pad(mask, 1).view(np.uint8), SQUARE, iterations=2)
-    return (
+    return bool(
         cv2.countNonZero(core) > 0.5 * np.count_nonzero(mask) and 2 * mask.sum() > _without_holes(mask).sum()
     )
 

@@ -13,7 +13,7 @@ VOID_INDEX = 255  # as in Pascal VOC
 
 def read_by_index(masks: Mapping[Path, MaskFacts], labels: Declared | None) -> list[Path]:
     """The files whose indices count. Colours count otherwise, as many programs renumber a palette."""
-    palettes = {path: dict(facts.palette) for path, facts in masks.items() if facts.palette}  # type: ignore[arg-type]
+    palettes = {path: {index: value for index, value in f.palette} for path, f in masks.items() if f.palette}  # noqa: C416
     coloured = any(masks[path].coloured for path in palettes)
     if labels:
         found = {value for palette in palettes.values() for pair in palette.items() for value in pair}

@@ -32,7 +32,7 @@ class Archive(DICOMWebDatastore, StudiesFolder):
 
     def __init__(self, client: Any) -> None:
         self._fetching = RLock()
-        super().__init__(client, {}, cache_path=settings.MONAI_LABEL_DICOMWEB_CACHE_PATH)
+        DICOMWebDatastore.__init__(self, client, {}, cache_path=settings.MONAI_LABEL_DICOMWEB_CACHE_PATH)
 
     def status(self) -> dict[str, Any]:
         """Of the series that have been opened, since a click must not wait for a search of the archive."""

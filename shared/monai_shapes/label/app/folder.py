@@ -47,7 +47,7 @@ def _require_fitting(label: Path, image: Path) -> None:
 
 
 class StudiesFolder(LocalDatastore):
-    """MONAI Label's own writes in place, so that a kill cuts off a label, or the index that it needs to start."""
+    """MONAI Label's own writes in place, so a kill can cut off a label, or the index that it starts from."""
 
     def __init__(self, datastore_path: str, **ignored: Any) -> None:
         self.folder = Path(datastore_path)

@@ -97,7 +97,7 @@ class Prompter:
 
 
 def _dice(one: np.ndarray, other: np.ndarray) -> float:
-    return 2 * np.count_nonzero(one & other) / max(np.count_nonzero(one) + np.count_nonzero(other), 1)
+    return 2 * (one & other).sum() / max(one.sum() + other.sum(), 1)
 
 
 def _reach(prompt: Prompt) -> np.ndarray:

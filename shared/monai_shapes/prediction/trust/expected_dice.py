@@ -28,13 +28,9 @@ def confidence_in(mask: np.ndarray, probabilities: np.ndarray) -> dict[str, floa
     for band in bands(rows):
         own = maps[band].astype(np.float32, copy=False)
         inside, noticed = own[rows[band]], own[own > FAINT]
-        sums += [
-            inside.size,
-            inside.sum(),
-            noticed.size,
-            noticed.sum(),
-            np.count_nonzero(noticed > 1 - FAINT),
-        ]
+        sums += np.array(
+            [inside.size, inside.sum(), noticed.size, noticed.sum(), np.sum(noticed > 1 - FAINT)]
+        )
         peak = max(peak, float(inside.max(initial=0)))
     size, inside_sum, noticed_size, noticed_sum, sure = sums.tolist()
     if not (size and noticed_size):

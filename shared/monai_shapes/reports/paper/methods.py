@@ -180,7 +180,7 @@ class Methods:
                 "whole groups."
             )
             if by_frame := data.get("scored_by_frame"):
-                yield f"For {counted(by_frame, 'case')}, overlap was pooled over the labelled frames or slices."
+                yield f"For {counted(by_frame, 'case')}, overlap was pooled over labelled frames or slices."
             if "volume" in data.get("stacks", ()) and by_frame < data["cases"]:
                 yield "Fully labelled volumes were scored in 3D."
         if self.has_agreement:
