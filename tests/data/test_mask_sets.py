@@ -65,7 +65,7 @@ def test_several_sets_are_asked_about_and_each_answer_works(tmp_path, image, fir
 
 def test_numbered_files_may_be_pieces(tmp_path):
     two_sets(tmp_path, "masks/{}_roi1.png", "masks/{}_roi2.png")
-    assert np.array_equal(masks_of(answered(tmp_path, "pieces"))["foreground"], FIRST | SECOND)
+    assert np.array_equal(masks_of(answered(tmp_path, "parts"))["foreground"], FIRST | SECOND)
 
 
 def test_an_option_beats_the_answer_in_dataset_json(tmp_path):
