@@ -90,7 +90,7 @@ def test_a_zipped_bundle_works_elsewhere_without_the_package(trained, phantoms, 
 def test_two_bundles_with_different_code_work_in_one_process(trained, phantoms, tmp_path):
     other = shutil.copytree(trained.bundle, tmp_path / "other")
     code = other / "scripts" / "data" / "plan.py"
-    code.write_text(code.read_text().replace("> 0.5", "<= 0.5"))
+    code.write_text(code.read_text().replace("np.greater(", "np.less_equal("))
     masks = []
     for bundle in (trained.bundle, other, trained.bundle):
         run_here(
