@@ -14,7 +14,7 @@ from tests.commands import REPOSITORY, TINY, bundle_command, shell
 
 pytestmark = pytest.mark.slow
 OLDEST = ("numpy==1.26.4", "pydicom==2.4.4", "opencv-python-headless<4.12", "imagecodecs<2025.8")
-OLDEST += ("pandas<2.3", "pytz")
+OLDEST += ("pandas<2.3", "pytz", "ml_dtypes<0.6", "onnxruntime<1.24")
 
 
 def environment_without_the_package(folder):
