@@ -37,6 +37,11 @@ def epochs_done(folder):
     return len(history.read_text().splitlines()) - 1 if history.exists() else 0
 
 
+def wait_for_an_epoch(run, fold):
+    since = time.time()
+    wait_until(lambda: any(path.stat().st_mtime > since for path in run.glob(f"{fold}/history.csv")), 60)
+
+
 def curves(uri):
     """Each MLflow run's fold, status and steps of the loss."""
     client = MlflowClient(uri)
@@ -121,11 +126,11 @@ def test_folds_side_by_side_end_exactly_as_one_after_the_other_whoever_is_stoppe
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
         next(line for line in process.stdout if "2 folds train at a time" in line)
-        next(line for line in process.stdout if "step/s" in line)
-        parent, since = psutil.Process(process.pid), time.time()
+        parent = psutil.Process(process.pid)
+        wait_for_an_epoch(run, "fold_0")
         parent.suspend()
         [worker] = parent.children()
-        wait_until(lambda: any(p.stat().st_mtime > since for p in run.glob("fold_*/history.csv")))
+        wait_for_an_epoch(run, "fold_1")
         worker.suspend()
         parent.resume()
         return process, worker
