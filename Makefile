@@ -17,6 +17,9 @@ demo: install
 generated: install
 	$(BIN)/python -m scripts.generate
 
+# The tests start many processes, and each would compile the package again without its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -12,10 +12,11 @@ REPOSITORY = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache_and_mlflow(tmp_path_factory):
+    """The tests share one MLflow database, since making one takes seconds."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MONAI_SHAPES_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.mktemp('mlflow') / 'mlflow.db'}")
         yield
 
 

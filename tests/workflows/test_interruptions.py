@@ -28,6 +28,11 @@ from tests.commands import (
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def own_mlflow(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+
+
 def training(trained, **options):
     return bundle_command("training", TRAIN, output_dir="run", **trained.options | options)
 
