@@ -282,6 +282,18 @@ def test_slicers_layers_are_overlapping_structures(tmp_path, count):
     assert not data.exclusive
 
 
+@pytest.mark.parametrize("second", ["kidney", "stone"])
+def test_in_monai_labels_folder_a_segment_goes_by_its_name_beside_plain_labels(tmp_path, second):
+    images(tmp_path)
+    write(tmp_path / "labels/structures.json", ["kidney", "cyst"])
+    save(tmp_path / "labels/final/a.png", np.uint8(KIDNEY + 2 * CYST))
+    save_segments(tmp_path / "labels/final/b.nrrd", [CYST + 2 * KIDNEY], [("cyst", 0, 1), (second, 0, 2)])
+    data = open_dataset(tmp_path)
+    for case, name in enumerate(("kidney", second)):
+        held = {structure: mask for structure, mask in masks_of(data, case).items() if mask.any()}
+        np.testing.assert_equal(held, {name: KIDNEY, "cyst": CYST})
+
+
 @pytest.mark.parametrize("name", ["Segmentation", "SegmentationOverlapping"])
 def test_a_slice_of_slicers_own_files(real_data, tmp_path, name):
     home = real_data / "exports" / "slicerio"

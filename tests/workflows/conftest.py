@@ -28,7 +28,9 @@ def trained(tmp_path_factory, phantoms):
     """A cross-validation by the real command, started in a folder of its own."""
     home = tmp_path_factory.mktemp("home")
     options = TINY | {"dataset_dir": phantoms, "epochs": 20}
-    result = shell(bundle_command("training", TRAIN, output_dir="run", **options), home, MLFLOW_TRACKING_URI="")
+    result = shell(
+        bundle_command("training", TRAIN, output_dir="run", **options), home, MLFLOW_TRACKING_URI=""
+    )
     run = home / "run"
     return SimpleNamespace(home=home, run=run, bundle=run / "bundle", options=options, output=result.stdout)
 

@@ -183,6 +183,7 @@ def test_qupath_and_cvat_get_outlines(ours):
 def test_slicers_own_format_names_the_segments_both_ways(ours, tmp_path):
     answer = ours.client.infer("run", "slice", result_extension=".seg.nrrd")
     assert [answer.GetMetaData(f"Segment{index}_Name") for index in range(2)] == list(STRUCTURES)
+    answer[10:30, 10:30, :], answer[50:70, 50:80, :] = 1, 2
     for index, name in enumerate(STRUCTURES[::-1]):
         answer.SetMetaData(f"Segment{index}_Name", name)
     SimpleITK.WriteImage(answer, label := tmp_path / "label.seg.nrrd")

@@ -46,24 +46,29 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
         sorted(images[i].shape) == sorted(headers[f].sizes) for i, f in files if f in headers and i in images
     )
     is_mixed = len(headers) < len({file for _, file in files})
-    if not headers or (is_plain and (has_labels or is_mixed or all(map(AUTOMATIC_NAME.fullmatch, names)))):
+    is_numbered = has_labels or all(map(AUTOMATIC_NAME.fullmatch, names))
+    if not headers or (is_plain and (is_numbered or (is_mixed and not listing.classes))):
         return
-    listing.problems += [
-        f"{f}: it names no segments, as the other masks do" for _, f in files if f not in headers
-    ]
-    listing.layout, listing.layered = "3D Slicer", is_layered
-    listing.classes = {name: (value,) for value, name in enumerate(names, 1)}
-    if len(segments) == len(names) == len({value for _, _, value in segments}):
+    if not listing.classes:  # Otherwise the layout names the values of the other files.
+        listing.layout = "3D Slicer"
+        listing.problems += [
+            f"{f}: it names no segments, as the other masks do" for _, f in files if f not in headers
+        ]
+    listing.layered = is_layered
+    for name in names:
+        listing.classes.setdefault(name, (1 + max([0, *(own[0] for own in listing.classes.values())]),))
+    if not is_mixed and len(segments) == len(names) == len({value for _, _, value in segments}):
         listing.aliases = {str(value): listing.classes[name] for name, _, value in segments}
     for entry in listing.entries:
-        entry.masks[UNNAMED] = [
+        own = entry.masks[UNNAMED]
+        entry.masks[UNNAMED] = [file for file in own if file not in headers] + [
             Drawing(
                 file,
                 listing.classes[name][0],
                 None,
                 [(partial(_paint, file, layer, value, header.offset), True)],
             )
-            for file in entry.masks[UNNAMED]
+            for file in own
             if isinstance(file, Path) and (header := headers.get(file))
             for name, layer, value in header.segments
         ]

@@ -21,10 +21,11 @@ UNKNOWN = "UNK"
 
 
 def monai_label(folder: Path) -> Listing | None:
-    if not (folder / SUBMITTED).is_dir() or not any((folder / own).is_file() for own in (INDEX, STRUCTURES)):
+    descriptions = set(filter(Path.is_file, (folder / INDEX, folder / STRUCTURES)))
+    if not (folder / SUBMITTED).is_dir() or not descriptions:
         return None
     listing, records = Listing("MONAI Label", folder, drawn_as_stored=True), _records(folder)
-    listing.descriptions = {folder / INDEX, folder / STRUCTURES}
+    listing.descriptions = descriptions
     images, named = _by_id([path for path in files_in(folder) if image_suffix(path.name)]), {}
     for name, labels in _by_id(files_in(folder / SUBMITTED)).items():
         record = records.get(name, {})
