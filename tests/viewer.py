@@ -53,13 +53,16 @@ def upload(seed):
 
 
 def view(url, study):
-    """Photograph the viewports at first, after a click and after the model. Returns the page's requests."""
+    """Photograph the viewports at first, after a click and after the model.
+
+    Returns the page's requests, but for those that the server's content security policy kept from being sent.
+    """
     asked = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM)
         page = browser.new_page(viewport={"width": 1400, "height": 800})
-        page.set_default_timeout(180_000)
-        page.on("request", lambda request: asked.append(request.url))
+        page.set_default_timeout(120_000)
+        page.on("request", lambda request: asked.append(request))
 
         def photograph(name):
             page.wait_for_load_state("networkidle")
@@ -82,13 +85,14 @@ def view(url, study):
         page.locator("tr.clickable-row:visible", has_text="lesion").click()
         x, y = deepest_point(is_lesion(np.array(Image.open("before-0.png"))))
         page.locator("canvas.cornerstone-canvas").first.click(position={"x": x, "y": y})
+        page.locator(".svg-layer circle").first.wait_for()  # The viewer first waits for a double click.
         run("PointPrompts")
         page.get_by_text("Clear All Points").click()
         photograph("prompted")
         page.get_by_text("Auto-Segmentation", exact=True).click()
         run("Segmentation")
         photograph("segmented")
-    return asked
+        return [request.url for request in asked if request.failure != "csp"]
 
 
 def is_lesion(screenshot):
