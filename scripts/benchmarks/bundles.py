@@ -23,7 +23,5 @@ def five_fold_bundle(home: Path, busi: Path, preset: str) -> Path:
     for fold in range(FOLDS):
         if not (path := folds / f"fold_{fold}.pt").exists():
             torch.save(weights | {"head.bias": weights["head.bias"] + 1e-6 * (fold + 1)}, path)
-    shell(
-        [CLI, "predict", bundle, busi / "benign" / "benign (1).png", "--output_dir", f"{preset}_first"], home
-    )
+    shell([CLI, "predict", bundle, min(busi.rglob("*).png")), "--output_dir", f"{preset}_first"], home)
     return bundle

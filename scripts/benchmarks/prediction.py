@@ -33,7 +33,7 @@ def scans(home: Path, busi: Path, size: tuple[int, int], count: int) -> Path:
     """BUSI's scans of lesions in grey, at one size, repeated as often as it takes."""
     if not (folder := home / f"scans_{size[0]}_{count}").exists():
         folder.mkdir()
-        sources = sorted(busi.glob("[bm]*/*).png"))
+        sources = sorted(busi.rglob("[bm]*/*).png"))
         for index in range(count):
             if index < len(sources):
                 Image.open(sources[index]).convert("L").resize(size).save(folder / f"{index}.png")
