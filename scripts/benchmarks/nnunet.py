@@ -50,7 +50,7 @@ def prepare(busi: Path, programs: Path, home: Path) -> None:
     """nnU-Net's model with five folds, and a folder with one scan."""
     run, name = runner(home), "Dataset001_BUSI"
     images = write_dataset(busi, home / "raw" / name)
-    run([programs / "nnUNetv2_plan_and_preprocess", "-d", "1", "-c", "2d", "--no_pp", "-npfp", "1"])
+    run([programs / "nnUNetv2_plan_and_preprocess", "-d", "1", "-c", "2d", "-np", "2", "-npfp", "1"])
     shutil.copy(home / "raw" / name / "dataset.json", home / "preprocessed" / name)
     run([programs / "python", "-c", SAVE_WEIGHTS])
     model = home / "results" / name / "nnUNetTrainer__nnUNetPlans__2d"
