@@ -115,7 +115,7 @@ def test_the_title_names_the_run_and_the_failures_come_before_any_table(make_run
     assert "<title>first try: conformal_unet on phantoms</title>" in path.read_text(encoding="utf-8")
     top = Page(path).text.partition("Mean (95% CI)")[0]
     for expected in (
-        "below 0.5 for 15 of 120 masks (12%). Of those, 2 are empty and 13 wholly in the wrong place",
+        "below 0.5 for 15 of 120 masks (12%): 2 empty, and 13 wholly in the wrong place",
         "hardest structure is lung",
         "smallest quarter of objects has a Dice of 0.000",
     ):

@@ -29,7 +29,7 @@ def _about_masks(present: pd.DataFrame) -> Iterator[str]:
         elsewhere = ((present["dice"] == 0) & (present["missed"] == 0)).sum()
         yield (
             f"Dice is below {POOR_DICE} for {poor} of {counted(len(present), 'mask')} "
-            f"({poor / len(present):.0%}). Of those, {present['missed'].sum()} are empty and "
+            f"({poor / len(present):.0%}): {present['missed'].sum()} empty, and "
             f"{elsewhere} wholly in the wrong place."
         )
     else:
