@@ -119,6 +119,7 @@ def training(home: Path) -> None:
     for count in CASES:
         data = write_cases(home / f"volumes_{count}", write_ct, SLICES[1], count)
         options = ["--encoder", SMALL_ENCODER, "--pretrained", False, "--folds", count, "--fold", 0]
+        options += ["--split", "random"]  # The generated volumes look alike, and would form one group.
         start = ["--epochs", 1, "--init_from", trained(home, write_ct, SMALL_ENCODER), "--neighbours", 0]
         with TemporaryDirectory() as output:
             spent, peak = measured(home, "train", data, "--output_dir", output, *options, *start)

@@ -148,6 +148,7 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
         ).stdout
 
     assert INSTALL.startswith("monai-shapes install-label")  # The Makefile has run it.
+    assert NEXT.endswith(next(iter(app.client.info()["strategies"])))
     labelled = []
     for _ in range(6):
         labelled.append(case := json.loads(step(NEXT))["id"])
@@ -170,7 +171,7 @@ def test_the_manuals_steps_lead_to_a_scored_bundle(app, data):
         scores.append(dice(read_mask(app.home / "mask.png"), read_mask(data / f"masks/{case}.png")))
         app.client.infer("segmentation", case, save_label=True)
     assert np.mean(scores) > 0.8
-    offered = [json.loads(step(NEXT))["id"] for _ in range(3)]
+    offered = [app.client.next_sample("uncertain") for _ in range(3)]
     assert offered == sorted(doubts, key=doubts.get, reverse=True)[:3]
     truth = read_mask(data / f"masks/{case}.png")
     assert (

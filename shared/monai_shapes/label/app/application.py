@@ -56,12 +56,12 @@ class LabellingApp(MONAILabelApp):
     def init_strategies(self) -> dict[str, Any]:
         """The clients' default is the first."""
         survey = Survey(self.datastore(), self.bundles, ARCHIVE_POOL if is_address(self.studies) else POOL)
-        return {kind.__name__.lower(): kind(survey) for kind in (Uncertain, Varied, Random, First)}
+        return {kind.__name__.lower(): kind(survey) for kind in (Random, Uncertain, Varied, First)}
 
     def on_init_complete(self) -> None:
         super().on_init_complete()
         if not is_address(self.studies):
-            self.background.chore = next(iter(self._strategies.values())).work_ahead
+            self.background.chore = self._strategies["uncertain"].work_ahead
         self.background.soon([self.prompts.prompter])
         self.background.start()
 
