@@ -29,10 +29,7 @@ def test_the_accuracy_study_trains_its_runs_and_prints_their_scores(tmp_path):
         "chest",
     ]
     command += [word for name, value in TINY.items() for word in (f"--{name}", str(value))]
-    store = f"sqlite:///{tmp_path / 'mlflow.db'}"
-    output = shell(
-        [*command, "--only_folds", "2", "--epochs", "8"], REPOSITORY, MLFLOW_TRACKING_URI=store
-    ).stdout
+    output = shell([*command, "--only_folds", "2", "--epochs", "8"], REPOSITORY).stdout
     assert f"| chest | 2 | {pd.read_csv(tmp_path / 'out/chest/scores.csv')['dice'].mean():.3g} |" in output
 
 

@@ -41,7 +41,8 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
     segments = dict.fromkeys(segment for header in headers.values() for segment in header.segments)
     names = list(dict.fromkeys(name for name, _, _ in segments))
     is_layered = any(layer for _, layer, _ in segments)
-    is_plain = not is_layered and len(segments) == len(names) == len({value for _, _, value in segments})
+    is_one_to_one = len(segments) == len(names) == len({value for _, _, value in segments})
+    is_plain = is_one_to_one and not is_layered
     is_plain &= all(
         sorted(images[i].shape) == sorted(headers[f].sizes) for i, f in files if f in headers and i in images
     )
@@ -57,7 +58,7 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
     listing.layered = is_layered
     for name in names:
         listing.classes.setdefault(name, (1 + max([0, *(own[0] for own in listing.classes.values())]),))
-    if not is_mixed and len(segments) == len(names) == len({value for _, _, value in segments}):
+    if is_one_to_one and not is_mixed:
         listing.aliases = {str(value): listing.classes[name] for name, _, value in segments}
     for entry in listing.entries:
         own = entry.masks[UNNAMED]
