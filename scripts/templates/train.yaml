@@ -19,7 +19,7 @@ epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(
   (1.25 * @train_cases if @train_cases else len(@data.cases)) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
-{{ options(val_interval="$max(1, @epochs // 5)") }}
+{{ options(val_interval="$(@epochs + 4) // 5") }}
 {{ options("pretrained", "init_from") }}
 {% block method %}{% endblock %}
 

@@ -36,7 +36,7 @@ epochs: >-
   $@recipe.get("epochs") or monai_shapes.epochs_for(
   (1.25 * @train_cases if @train_cases else len(@data.cases)) * @plan.tiles_per_case,
   at_100_cases=@recipe["epochs_at_100"], least_steps=@recipe.get("least_steps", 0), batch_size=@batch_size)
-val_interval: $max(1, @epochs // 5) # Epochs between the points of the held-out curve
+val_interval: $(@epochs + 4) // 5 # Epochs between the points of the held-out curve
 pretrained: true # The encoder's weights: True for the hub's, a file, or False
 init_from: null # A trained bundle or a run folder to fine-tune
 

@@ -158,7 +158,7 @@ class TrainingOptions(DeviceOptions, SplitOptions):
     batch_size: int | None = option(None, "For each process", otherwise="by the preset", ge=1)
     lr: float | None = option(None, "The highest learning rate", otherwise="by the preset", gt=0)
     val_interval: int | None = option(
-        None, "Epochs between the points of the held-out curve", otherwise="a fifth of them", ge=1
+        None, "Epochs between the points of the held-out curve", otherwise="a fifth of them, rounded up", ge=1
     )
     conformal_prob: float = option(0.5, "How often the conformal warp is applied", ge=0, le=1)
     conformal_alpha: float = option(0.3, "The warp's largest |α|", ge=0, le=0.9)

@@ -24,10 +24,12 @@ from .shapes import paste
 SEGMENT_FIELD = re.compile(r"Segment(\d+)_(Name|Layer|LabelValue):=(.*)")
 AUTOMATIC_NAME = re.compile(r"segment(_\d+)+")
 
+Segment = tuple[str, int, int]  # the name, the layer and the value
+
 
 @dataclass(frozen=True)
 class Header:
-    segments: list[tuple[str, int, int]]  # the name, the layer and the value of each
+    segments: list[Segment]
     sizes: list[int]  # those above 1
     offset: list[int]  # of a cropped file's first voxel in its image
 
@@ -38,28 +40,16 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
     headers = {
         file: header for _, file in files if file.suffix.lower() == ".nrrd" and (header := _header(file))
     }
-    segments = dict.fromkeys(segment for header in headers.values() for segment in header.segments)
-    names = list(dict.fromkeys(name for name, _, _ in segments))
-    is_layered = any(layer for _, layer, _ in segments)
-    is_one_to_one = len(segments) == len(names) == len({value for _, _, value in segments})
-    is_plain = is_one_to_one and not is_layered
-    is_plain &= all(
+    segments = list(dict.fromkeys(segment for header in headers.values() for segment in header.segments))
+    others = [file for _, file in files if file not in headers]
+    is_uncropped = all(
         sorted(images[i].shape) == sorted(headers[f].sizes) for i, f in files if f in headers and i in images
     )
-    is_mixed = len(headers) < len({file for _, file in files})
-    is_numbered = has_labels or all(map(AUTOMATIC_NAME.fullmatch, names))
-    if not headers or (is_plain and (is_numbered or (is_mixed and not listing.classes))):
+    is_plain = is_uncropped and _is_one_to_one(segments) and not _is_layered(segments)
+    is_numbered = has_labels or all(AUTOMATIC_NAME.fullmatch(name) for name, _, _ in segments)
+    if not headers or (is_plain and (is_numbered or (others and not listing.classes))):
         return
-    if not listing.classes:  # Otherwise the layout names the values of the other files.
-        listing.layout = "3D Slicer"
-        listing.problems += [
-            f"{f}: it names no segments, as the other masks do" for _, f in files if f not in headers
-        ]
-    listing.layered = is_layered
-    for name in names:
-        listing.classes.setdefault(name, (1 + max([0, *(own[0] for own in listing.classes.values())]),))
-    if is_one_to_one and not is_mixed:
-        listing.aliases = {str(value): listing.classes[name] for name, _, value in segments}
+    _name_classes(listing, segments, others)
     for entry in listing.entries:
         own = entry.masks[UNNAMED]
         entry.masks[UNNAMED] = [file for file in own if file not in headers] + [
@@ -74,6 +64,26 @@ def apply_segments(listing: Listing, images: Mapping[Path, FileFacts], *, has_la
             for name, layer, value in header.segments
         ]
     listing.descriptions.update(headers)
+
+
+def _name_classes(listing: Listing, segments: list[Segment], others: list[Path]) -> None:
+    """`others` are the masks that list no segments."""
+    if not listing.classes:  # Otherwise the layout names their values.
+        listing.layout = "3D Slicer"
+        listing.problems += [f"{file}: it names no segments, as the other masks do" for file in others]
+    listing.layered = _is_layered(segments)
+    for name, _, _ in segments:
+        listing.classes.setdefault(name, (1 + max([0, *(own[0] for own in listing.classes.values())]),))
+    if _is_one_to_one(segments) and not others:
+        listing.aliases = {str(value): listing.classes[name] for name, _, value in segments}
+
+
+def _is_one_to_one(segments: list[Segment]) -> bool:
+    return len(segments) == len({name for name, _, _ in segments}) == len({value for _, _, value in segments})
+
+
+def _is_layered(segments: list[Segment]) -> bool:
+    return any(layer for _, layer, _ in segments)
 
 
 def _header(path: Path) -> Header | None:
