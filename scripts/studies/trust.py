@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import monai_shapes
+from monai_shapes.data.cases import LabelledData
 from monai_shapes.data.dataset import find_images
 from monai_shapes.data.formats.reading import read_scan
 from monai_shapes.prediction.trust.appearance import Familiarity, appearance_of
@@ -31,15 +32,9 @@ def folds(run: str) -> None:
 
 def ensemble(dataset_dir: str, output_dir: str, **options) -> None:
     """`expected_dice` of an ensemble: fold 4 becomes a test part, and the rest is cross-validated."""
-    data, home = monai_shapes.open_dataset(dataset_dir), Path(output_dir)
-    cases = [
-        {"image": str(case.image), "mask": str(mask.path), "split": "test" if fold == TEST_FOLD else "train"}
-        for case, fold in zip(data.cases, monai_shapes.assign_folds(data)["fold"], strict=True)
-        for mask in case.masks
-    ]
-    write_table(pd.DataFrame(cases), home / "cases.csv")
-    options = {"folds": 4, "mirror": data.mirror, "max_rotation": data.max_rotation} | options
-    run = monai_shapes.cross_validate(home / "cases.csv", output_dir=home / "run", **options)
+    data = monai_shapes.open_dataset(dataset_dir)
+    parts = np.where(monai_shapes.assign_folds(data)["fold"] == TEST_FOLD, "test", "train")
+    run = _cross_validate(data, {"split": parts}, Path(output_dir), {"folds": 4} | options)
     _judge("The ensemble, on the test part", Run(run.folder / "test").joined(CONFIDENCE_TABLE))
 
 
@@ -61,6 +56,15 @@ def healthy(run: str, folder: str, **options) -> None:
         print(f"  Dropping masks with `{name}` below {limit:.4f} leaves {(alarms[name] >= limit).sum()}.")
 
 
+def with_healthy(dataset_dir: str, output_dir: str, **options) -> None:
+    """Train with BUSI's normal scans too. Each lesion keeps its fold, so Dice compares with a plain run's."""
+    lesions = monai_shapes.assign_folds(monai_shapes.open_dataset(dataset_dir)).set_index("case")["fold"]
+    data = monai_shapes.open_dataset(dataset_dir, include_normal=True)
+    splits = monai_shapes.assign_folds(data)
+    kept = splits["case"].map(lesions).groupby(splits["group"]).transform("first")
+    _cross_validate(data, {"fold": kept.fillna(splits["fold"]).astype(int)}, Path(output_dir), options)
+
+
 def unlike(dataset_dir: str, *others: str) -> None:
     """How many images get `unlike_training`: of the data's own fold 4, and of each other folder."""
     data = monai_shapes.open_dataset(dataset_dir)
@@ -78,6 +82,15 @@ def unlike(dataset_dir: str, *others: str) -> None:
         print(f"{name}: {(familiarity.novelty(images) > 1).sum()} of {len(images)} are flagged.")
 
 
+def _cross_validate(data: LabelledData, columns: dict, home: Path, options: dict):
+    """The same data and augmentation, from a table with these further columns."""
+    masks = [[str(mask.path) for mask in case.masks] for case in data.cases]
+    table = pd.DataFrame({"image": [str(case.image) for case in data.cases], "mask": masks} | columns)
+    write_table(table.explode("mask"), home / "cases.csv")
+    options = {"mirror": data.mirror, "max_rotation": data.max_rotation} | options
+    return monai_shapes.cross_validate(home / "cases.csv", output_dir=home / "run", **options)
+
+
 def _judge(title: str, rows: pd.DataFrame) -> None:
     ranks = rows[["dice", "expected_dice", "soft_dice", "disagreement"]].corr("spearman")["dice"].iloc[1:]
     print(
@@ -88,4 +101,4 @@ def _judge(title: str, rows: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    fire.Fire({"folds": folds, "ensemble": ensemble, "healthy": healthy, "unlike": unlike})
+    fire.Fire({study.__name__: study for study in (folds, ensemble, healthy, with_healthy, unlike)})
