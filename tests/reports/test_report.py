@@ -103,6 +103,7 @@ def test_images_without_any_structure_give_false_alarms_alone(make_run, make_sco
     scores = make_scores(cases=4, folds=1).assign(true_pixels=0, false_alarm=1, **dict.fromkeys(MEASURES))
     page = Page(write_report(make_run("run", scores, trained=False)))
     assert "False alarms: 4" in page.text
+    assert "false alarms are not measured" not in page.text
     assert "nan" not in page.text.split()
 
 
@@ -118,6 +119,7 @@ def test_the_title_names_the_run_and_the_failures_come_before_any_table(make_run
         "below 0.5 for 15 of 120 masks (12%): 2 empty, and 13 wholly in the wrong place",
         "hardest structure is lung",
         "smallest quarter of objects has a Dice of 0.000",
+        "No case lacks a structure, so false alarms are not measured",
     ):
         assert expected in top
 

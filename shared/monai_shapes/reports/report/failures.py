@@ -21,6 +21,11 @@ def failures(scores: pd.DataFrame) -> list[str]:
             f"Where the structure is absent, something is marked in {alarms} of {counted(absent, 'mask')} "
             f"({alarms / absent:.0%}). These are in no mean."
         )
+    else:
+        sentences.append(
+            "No case lacks a structure, so false alarms are not measured. "
+            "A network that never saw such a case tends to mark something in it."
+        )
     return sentences
 
 
